@@ -1,0 +1,88 @@
+"""The one wrapper that takes a smoother of one clean curve to any input."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsmooth.core.curve import Curve
+from jaxsmooth.core.fit import Fit
+from jaxsmooth.core.inputs import Data, Design, arrange, common_batch
+from jaxsmooth.core.sample import Sample, clean
+from jaxsmooth.core.smoother import Estimate, Smoother
+from jaxsmooth.runtime.arrays import Array, cast, is_concrete, namespace, ratio, working_dtype
+from jaxsmooth.runtime.batching import Operand, lanes_for, map_batch, operand, pad, padded_length
+from jaxsmooth.runtime.status import Status, announce, blank_unless, earliest, first_status, is_ok
+
+F = TypeVar("F", bound=Fit)
+
+
+def fit_curves(kind: type[F], smoother: Smoother, data: Data, settings: dict[str, Operand]) -> F:
+    """Fit every curve of `data`, and raise or warn about those that failed."""
+    batch = common_batch({"the data": data.batch} | {k: v.batch for k, v in settings.items()})
+    given = [setting.value for setting in settings.values()]
+    dtype = working_dtype(data.y, data.x, data.weights, given)
+    n = data.y.shape[-1]
+    length = padded_length(n) if is_concrete(data[:3], given) else max(n, 2)
+    design = arrange(data.x, data.weights, length, dtype)
+    y = pad(cast(data.y, dtype), length, 0)
+    settings = {name: Operand(cast(value, dtype), axes) for name, (value, axes) in settings.items()}
+    result = map_batch(
+        _FitOne(smoother, tuple(settings), data.dates),
+        [design, operand(y), *settings.values()],
+        lanes=lanes_for(length, smoother.cells),
+        dtype=dtype,
+    )
+
+    def per_curve(array: Array, axes: tuple[int, ...]) -> Array:
+        shape = batch + array.shape[len(axes) :]
+        return array if shape == array.shape else namespace(array).broadcast_to(array, shape)
+
+    fit = kind(
+        x=per_curve(data.x.copy(), data.x.shape[:-1]),
+        y=per_curve(y[..., :n], y.shape[:-1]),
+        weights=per_curve(design.value.weights[..., :n], design.batch),
+        position=per_curve(design.value.position[..., :n], design.batch),
+        fitted=result.pop("fitted")[..., :n],
+        settings={name: per_curve(*setting) for name, setting in settings.items()},
+        smoother=smoother,
+        **result,
+    )
+    announce(fit.status, lambda index: (fit[index] if index else fit).message)
+    return fit
+
+
+@dataclasses.dataclass(frozen=True)
+class _FitOne:
+    """The compiled program for one curve. It returns the fields of the fit that it computes."""
+
+    smoother: Smoother
+    setting_names: tuple[str, ...]
+    dates: bool
+
+    def __call__(self, design: Design, y: Array, *settings: Array) -> dict[str, Any]:
+        sample, status = clean(design, y, centre=self.smoother.centres_y)
+        estimate = self.smoother(sample, dict(zip(self.setting_names, settings, strict=True)))
+        fitted = estimate.form(sample.given_u) if estimate.fitted is None else estimate.fitted
+        sigma2 = _residual_variance(sample, estimate, fitted)
+        broke = ~jnp.isfinite(jnp.sum(jnp.where(design.weights > 0, fitted, 0)))
+        status = earliest(status, estimate.status, first_status([(broke, Status.BREAKDOWN)]))
+        ok, frame = is_ok(status), sample.frame
+        fitted = jnp.where(jnp.isfinite(design.position), frame.level + frame.height * fitted, np.nan)
+        frame = dataclasses.replace(frame, level=jnp.where(ok, frame.level, np.nan))
+        numbers = {"fitted": fitted, "edf": estimate.edf, "sigma2": sigma2, **estimate.details}
+        return {
+            "curve": Curve(frame, estimate.form, self.dates),
+            "n_used": jnp.sum(design.weights > 0, dtype=jnp.int32),
+            "status": status,
+            **blank_unless(ok, numbers),
+        }
+
+
+def _residual_variance(sample: Sample, estimate: Estimate, fitted: Array) -> jax.Array:
+    residuals = jnp.where(sample.w > 0, sample.y - fitted[sample.order], 0)
+    rss = jnp.sum(sample.w * residuals**2) * sample.weight_unit * sample.frame.height**2
+    spare = sample.count - estimate.edf
+    return ratio(rss, jnp.where(spare > 1e-6, spare, 0))

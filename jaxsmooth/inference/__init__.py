@@ -1,0 +1,1 @@
+"""Tests and error measures, and refinement under other losses."""

@@ -1,0 +1,1 @@
+"""Regularised solutions of linear systems: TTLS, TLS, TSVD and Tikhonov."""

@@ -1,0 +1,1 @@
+"""Plots, data frames and rank tests: the home of matplotlib, pandas and SciPy."""

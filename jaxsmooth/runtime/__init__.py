@@ -1,0 +1,1 @@
+"""What any batched JAX routine needs: conversion, precision, batching, status and loops."""

@@ -1,0 +1,184 @@
+"""Running a function of one curve over a batch, in bounded memory and on every core."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsmooth.runtime.arrays import Array, is_concrete, namespace
+
+_SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
+_SMALL_CHUNK = 16
+_ACCELERATOR_CELLS = 2**22
+
+
+class Operand(NamedTuple):
+    """An argument whose leaves all start with the axes `batch`. With none, the batch shares it."""
+
+    value: Any
+    batch: tuple[int, ...]
+
+
+def operand(array: Array, core_axes: int = 1) -> Operand:
+    """Describe an array whose last `core_axes` axes belong to one curve."""
+    return Operand(array, array.shape[: array.ndim - core_axes])
+
+
+def padded_length(length: int) -> int:
+    """Round a length up to one of a few, so that nearby lengths share a compiled program."""
+    if length <= _SHORT_LENGTHS[-1]:
+        return next(size for size in _SHORT_LENGTHS if size >= length)
+    step = 2 ** ((length - 1).bit_length() - 3)
+    return math.ceil(length / step) * step
+
+
+def pad(array: Array, length: int, fill: float) -> Array:
+    """Return a copy of `array`, with its last axis filled up to `length`."""
+    xp = namespace(array)
+    filling = xp.full((*array.shape[:-1], length - array.shape[-1]), fill, array.dtype)
+    return xp.concatenate([array, filling], axis=-1)
+
+
+def lanes_for(length: int, cells: int) -> int:
+    """Return how many curves of `length` rows to vectorise together.
+
+    On a CPU they fill about `cells` rows, to stay in the cache. An accelerator takes far more.
+    """
+    if jax.default_backend() != "cpu":
+        cells = min(max(cells, 2**10) * 2**6, _ACCELERATOR_CELLS)
+    return 2 ** (max(cells // length, 1).bit_length() - 1)
+
+
+def map_batch(
+    function: Callable[..., Any], operands: Sequence[Operand], *, lanes: int, dtype: np.dtype
+) -> Any:
+    """Apply `function` to each member of a batch, `lanes` members at a time.
+
+    `function` must be hashable, since compiled programs are kept under it. Work on operands
+    that the batch shares is done once for all lanes. Concrete operands are computed at `dtype`
+    whatever JAX's own setting, and give NumPy arrays.
+    """
+    batch = np.broadcast_shapes(*(each.batch for each in operands))
+    mapped = tuple(bool(each.batch) for each in operands)
+    values = tuple(_flatten(each, batch) if each.batch else each.value for each in operands)
+    count = math.prod(batch)
+    if is_concrete(values):
+        result = _run_concrete(function, mapped, values, count, lanes, dtype)
+    elif batch:
+        result = _run_in_sequence(function, mapped, min(lanes, count), *values)
+    else:
+        result = _run_one(function, *values)
+    if not batch:
+        return result
+    return jax.tree.map(lambda leaf: leaf.reshape(batch + leaf.shape[1:]), result)
+
+
+def _flatten(argument: Operand, batch: tuple[int, ...]) -> Any:
+    def flatten(leaf: Array) -> Array:
+        core = leaf.shape[len(argument.batch) :]
+        return namespace(leaf).broadcast_to(leaf, batch + core).reshape(math.prod(batch), *core)
+
+    return jax.tree.map(flatten, argument.value)
+
+
+def _on_mapped(change: Callable[[Array], Array], mapped: Sequence[bool], values: Any) -> list[Any]:
+    return [
+        jax.tree.map(change, value) if is_mapped else value
+        for value, is_mapped in zip(values, mapped, strict=True)
+    ]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run_one(function: Any, *values: Any) -> Any:
+    # A GPU would otherwise round the factors of a float32 product to ten bits.
+    with jax.default_matmul_precision("highest"):
+        return function(*values)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run_lanes(function: Hashable, mapped: tuple[bool, ...], *values: Any) -> Any:
+    axes = [0 if is_mapped else None for is_mapped in mapped]
+    return jax.vmap(functools.partial(_run_one, function), axes)(*values)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *values: Any) -> Any:
+    """The traced route: one pure function that takes the chunks in turn."""
+    own = [value if is_mapped else None for value, is_mapped in zip(values, mapped, strict=True)]
+    count = len(jax.tree.leaves(own)[0])
+    chunks = math.ceil(count / lanes)
+    lanes = math.ceil(count / chunks)
+
+    def run(chunk: list[Any]) -> Any:
+        merged = [c if is_mapped else v for c, v, is_mapped in zip(chunk, values, mapped, strict=True)]
+        if lanes == 1:
+            return _run_one(function, *merged)
+        return _run_lanes(function, mapped, *merged)
+
+    if lanes == 1:
+        return lax.map(run, own)
+    rows = jnp.minimum(jnp.arange(chunks * lanes), count - 1).reshape(chunks, lanes)
+    result = lax.map(run, jax.tree.map(lambda leaf: leaf[rows], own))
+    return jax.tree.map(lambda leaf: leaf.reshape(chunks * lanes, *leaf.shape[2:])[:count], result)
+
+
+def _run_concrete(
+    function: Hashable,
+    mapped: tuple[bool, ...],
+    values: tuple[Any, ...],
+    count: int,
+    lanes: int,
+    dtype: np.dtype,
+) -> Any:
+    """The concrete route: chunks of a few fixed sizes, shared out between threads."""
+    lanes = min(lanes, _SMALL_CHUNK) if count <= 4 * _SMALL_CHUNK else lanes
+    single = lanes == 1 or count == 1
+
+    def compute(start: int) -> Any:
+        # Both contexts belong to the thread. The first steps outside any jit of the caller's.
+        with jax.core.eval_context(), jax.enable_x64(bool(dtype == np.float64)):
+            if single:
+                result = _run_one(function, *_on_mapped(lambda leaf: leaf[start], mapped, values))
+            else:
+                chunk = _on_mapped(lambda leaf: _rows(leaf, start, lanes), mapped, values)
+                result = _run_lanes(function, mapped, *chunk)
+            return jax.tree.map(np.asarray, result)
+
+    if not any(mapped):
+        return jax.tree.map(lambda leaf: leaf[()], compute(0))
+    return _gather(compute, count, 1 if single else lanes, single)
+
+
+def _rows(leaf: np.ndarray, start: int, lanes: int) -> np.ndarray:
+    """Take `lanes` rows, repeating the last where the batch runs out."""
+    if start + lanes <= len(leaf):
+        return leaf[start : start + lanes]
+    return leaf[np.minimum(np.arange(start, start + lanes), len(leaf) - 1)]
+
+
+def _gather(compute: Callable[[int], Any], count: int, lanes: int, single: bool) -> Any:
+    """Compute every chunk, and copy each into the result as soon as it is there."""
+    starts = range(0, count, lanes)
+    outputs: list[np.ndarray] = []
+    with ThreadPoolExecutor(min(_cores(), len(starts))) as pool:
+        try:
+            for start, chunk in zip(starts, pool.map(compute, starts), strict=True):
+                leaves, structure = jax.tree.flatten(chunk)
+                leaves = [leaf[None] for leaf in leaves] if single else leaves
+                outputs = outputs or [np.empty((count, *a.shape[1:]), a.dtype) for a in leaves]
+                for output, leaf in zip(outputs, leaves, strict=True):
+                    output[start : start + lanes] = leaf[: count - start]
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for the batch
+    return structure.unflatten(outputs)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

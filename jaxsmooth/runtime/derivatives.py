@@ -1,0 +1,60 @@
+"""Derivatives of answers that a search found, and of functions of one variable."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
+from jax.tree_util import Partial
+
+T = TypeVar("T")
+
+
+@jax.custom_jvp
+def implicit(point: jax.Array, condition: Partial, solve: Partial) -> jax.Array:
+    """Return `point`, with the derivative that keeps ``condition(point)`` at zero.
+
+    ``solve(point, v)`` applies the inverse of the condition's Jacobian to `v`. Both functions
+    carry their data as pytree leaves. Neither runs unless a derivative is taken, and derivatives
+    of every order are exact.
+    """
+    return point
+
+
+def _implicit_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+    _, condition, solve = primals
+    point = implicit(*primals)
+    leaves, structure = jax.tree.flatten(condition)
+    # Only the data that really move are differentiated: y alone is much cheaper than y, x and w.
+    moving = {
+        index: tangent
+        for index, tangent in enumerate(jax.tree.leaves(tangents[1]))
+        if not isinstance(tangent, SymbolicZero)
+    }
+
+    def at(moved: dict[int, jax.Array]) -> jax.Array:
+        return structure.unflatten([moved.get(i, leaf) for i, leaf in enumerate(leaves)])(point)
+
+    _, shift = jax.jvp(at, ({index: leaves[index] for index in moving},), (moving,))
+    return point, -solve(point, shift)
+
+
+implicit.defjvp(_implicit_jvp, symbolic_zeros=True)
+
+
+def frozen_if(freeze: bool, choice: T) -> T:
+    """Hide `choice` from gradients if `freeze`."""
+    return jax.lax.stop_gradient(choice) if freeze else choice
+
+
+def with_slope(function: Callable[[jax.Array], Any], at: jax.Array) -> tuple[Any, Any]:
+    """Return the values and the slopes of a function that acts on each entry of `at` alone."""
+    return jax.jvp(function, (at,), (jnp.ones_like(at),))
+
+
+def derivative(function: Callable[[jax.Array], Any], order: int = 1) -> Callable[[jax.Array], Any]:
+    """Differentiate, `order` times, a function that acts on each entry of its argument alone."""
+    if order == 0:
+        return function
+    return derivative(lambda at: with_slope(function, at)[1], order - 1)
