@@ -52,14 +52,18 @@ class Shape(abc.ABC):
         return dataclasses.replace(self, **held)  # type: ignore[type-var]
 
 
-def along_tangent(function: Callable[[Array], Array], u: Array, low: Array = 0, high: Array = 1) -> Array:
+def along_tangent(
+    function: Callable[[Array], Array], u: Array, low: Array = 0, high: Array = 1
+) -> Array:
     """Follow `function` from `low` to `high`, and its tangents beyond. Points are the last axis."""
     inside = jnp.where(u < low, low, jnp.where(u > high, high, u))
     value, slope = with_slope(function, inside)
     return value + slope * jnp.broadcast_to(u - inside, slope.shape)
 
 
-def integrate_panels(function: Callable[[Array], Array], edges: Array, u: Array, nodes: int) -> Array:
+def integrate_panels(
+    function: Callable[[Array], Array], edges: Array, u: Array, nodes: int
+) -> Array:
     """Integrate from ``edges[0]`` to each of `u`, by Gauss's rule between neighbouring edges."""
     panel = jnp.clip(jnp.searchsorted(edges, u, side="right") - 1, 0, len(edges) - 1)
     left, right = jnp.append(edges[:-1], edges[panel]), jnp.append(edges[1:], u)

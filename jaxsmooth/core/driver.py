@@ -70,7 +70,9 @@ class _FitOne:
         broke = ~jnp.isfinite(jnp.sum(jnp.where(design.weights > 0, fitted, 0)))
         status = earliest(status, estimate.status, first_status([(broke, Status.BREAKDOWN)]))
         ok, frame = is_ok(status), sample.frame
-        fitted = jnp.where(jnp.isfinite(design.position), frame.level + frame.height * fitted, np.nan)
+        fitted = jnp.where(
+            jnp.isfinite(design.position), frame.level + frame.height * fitted, np.nan
+        )
         frame = dataclasses.replace(frame, level=jnp.where(ok, frame.level, np.nan))
         numbers = {"fitted": fitted, "edf": estimate.edf, "sigma2": sigma2, **estimate.details}
         return {

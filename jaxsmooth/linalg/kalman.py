@@ -93,7 +93,9 @@ def log_lam_bounds(gaps: Array, is_new: Array, weight: Array) -> tuple[jax.Array
     return log_total + 2, log_total - jnp.log(steps) + 3 * typical_gap - 8
 
 
-def sweep(rows: Rows, roughness: Array) -> tuple[tuple[jax.Array, jax.Array], tuple[Belief, Crossing]]:
+def sweep(
+    rows: Rows, roughness: Array
+) -> tuple[tuple[jax.Array, jax.Array], tuple[Belief, Crossing]]:
     """Filter left to right. Return the `likelihood`, and what the passes back need."""
 
     def step(carry: tuple[Belief, Array, Array], row: Rows) -> tuple[tuple, Crossing]:

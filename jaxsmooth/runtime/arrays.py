@@ -110,7 +110,9 @@ def _from_objects(name: str, array: np.ndarray) -> np.ndarray:
         raise TypeError(f"{name} must hold real numbers, but holds strings")
     dates = any(isinstance(item, datetime.date) for item in items)
     try:
-        converted = np.array([_in_utc(item) for item in items], "datetime64[us]" if dates else float)
+        converted = np.array(
+            [_in_utc(item) for item in items], "datetime64[us]" if dates else float
+        )
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold real numbers: {error}") from error
     return converted.reshape(array.shape)

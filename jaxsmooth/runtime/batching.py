@@ -117,7 +117,9 @@ def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *
     lanes = math.ceil(count / chunks)
 
     def run(chunk: list[Any]) -> Any:
-        merged = [c if is_mapped else v for c, v, is_mapped in zip(chunk, values, mapped, strict=True)]
+        merged = [
+            c if is_mapped else v for c, v, is_mapped in zip(chunk, values, mapped, strict=True)
+        ]
         if lanes == 1:
             return _run_one(function, *merged)
         return _run_lanes(function, mapped, *merged)

@@ -114,7 +114,9 @@ def announce(status: Array, explain: Callable[[tuple[int, ...]], str] | None = N
         raise ValueError(message)
     if status.ndim > 0:
         failed = np.count_nonzero(~is_ok(status))
-        count, outcome = (failed, "failed") if failed else (np.count_nonzero(status), "have a caveat")
+        count, outcome = (
+            (failed, "failed") if failed else (np.count_nonzero(status), "have a caveat")
+        )
         where = ", ".join(map(str, index))
         message = f"{count} of {status.size} fits {outcome}; see .status. At [{where}]: {message}"
     warnings.warn(message, FitWarning, stacklevel=4)

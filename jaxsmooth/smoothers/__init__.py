@@ -1,1 +1,1 @@
-"""The smoothers, and the table through which everything else reaches them."""
+"""The smoothers. `table.METHODS` lists them."""

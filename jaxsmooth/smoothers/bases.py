@@ -12,8 +12,8 @@ import jax.numpy as jnp
 
 from jaxsmooth.core.sample import Sample, distinct_values
 from jaxsmooth.core.spline import clamped
-from jaxsmooth.linalg.spectral import right_singular
-from jaxsmooth.runtime.arrays import Array, ratio
+from jaxsmooth.linalg.dense import cholesky, right_singular, solve_lower
+from jaxsmooth.runtime.arrays import Array
 
 
 class Breaks(NamedTuple):
@@ -49,7 +49,9 @@ def quantile_breaks(sample: Sample, count: Array, capacity: int) -> Breaks:
     """Put `count` interior knots at quantiles of the distinct x."""
     values = distinct_values(sample)
     level = even_breaks(count, capacity).at
-    at = jnp.interp(level * (sample.distinct - 1), jnp.arange(len(values), dtype=count.dtype), values)
+    at = jnp.interp(
+        level * (sample.distinct - 1), jnp.arange(len(values), dtype=count.dtype), values
+    )
     return Breaks(jnp.where(level < 1 - 0.5 / (count + 1), at, 1), count)
 
 
@@ -80,7 +82,7 @@ def thin_plate_basis(breaks: Breaks, degree: int) -> Basis:
     radial = 2 * jnp.prod(jnp.maximum(factors, 0), axis=0) - jnp.prod(factors, axis=0)
     omega = jnp.abs(inner[:, None] - inner[None]) ** 3
     sizes, vectors = right_singular(jnp.where(in_use[:, None] & in_use[None], omega, 0))
-    inverse_root = ratio(jnp.ones_like(sizes), sizes) ** 0.5 if len(inner) else sizes
+    inverse_root = jnp.where(sizes > 0, jnp.where(sizes > 0, sizes, 1) ** -0.5, 0)
     wiggles = jnp.where(in_use[None], radial, 0) @ vectors * inverse_root[None]
     return Basis(knots, _lines(knots), wiggles)
 
@@ -93,7 +95,7 @@ def natural_basis(breaks: Breaks, degree: int) -> Basis:
     beside = jnp.diag(jnp.where(in_use[1:], gaps[1:-1] / 6, 0), 1)[: len(in_use), : len(in_use)]
     gram = jnp.diag(jnp.where(in_use, (gaps[:-1] + gaps[1:]) / 3, 1)) + beside + beside.T
     values = jnp.diag(in_use.astype(gaps.dtype))
-    values = jax.scipy.linalg.solve_triangular(jnp.linalg.cholesky(gram), values, lower=True, trans=1)
+    values = solve_lower(cholesky(gram), values, transposed=True)
     second = jnp.pad(values, ((1, 1), (0, 0)))
     first = _integrated(second, (knots[4:-2] - knots[2:-4]) / 2)
     return Basis(knots, _lines(knots), _integrated(first, (knots[4:-1] - knots[1:-4]) / 3))

@@ -39,7 +39,9 @@ class Knots:
             count = jnp.minimum(_default_count(sample.distinct), capacity)
         else:
             capacity, count = self.count, jnp.asarray(self.count, sample.u.dtype)
-        breaks = even_breaks(count, capacity) if self.even else quantile_breaks(sample, count, capacity)
+        breaks = (
+            even_breaks(count, capacity) if self.even else quantile_breaks(sample, count, capacity)
+        )
         return breaks, jnp.int32(Status.OK)
 
 
@@ -71,7 +73,9 @@ def read_knots(knots: Any, *, even: bool) -> tuple[Knots, dict[str, Operand]]:
 def _given_breaks(sample: Sample, offsets: Array, origin: Array) -> tuple[Breaks, jax.Array]:
     at = sample.frame.unit(offsets + (origin - sample.frame.origin))
     slack = math.sqrt(epsilon(at))  # ends that were computed from x may miss it by rounding
-    valid = jnp.all(jnp.diff(at) > 0) & jnp.isfinite(at).all() & (at[0] < slack) & (at[-1] > 1 - slack)
+    valid = (
+        jnp.all(jnp.diff(at) > 0) & jnp.isfinite(at).all() & (at[0] < slack) & (at[-1] > 1 - slack)
+    )
     at = jnp.where(valid, at, jnp.linspace(0, 1, len(at), dtype=at.dtype))
     breaks = Breaks(at, jnp.asarray(len(at) - 2, at.dtype))
     return breaks, first_status([(~valid, Status.BAD_KNOTS)])

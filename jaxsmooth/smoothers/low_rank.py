@@ -2,11 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 
 from jaxsmooth.core.sample import Sample
 from jaxsmooth.core.spline import Spline, basis_at
-from jaxsmooth.linalg.spectral import right_singular
+from jaxsmooth.linalg.dense import cholesky, right_singular
 from jaxsmooth.runtime.arrays import Array, count_of, epsilon, record, static
 from jaxsmooth.smoothers.bases import Basis
 from jaxsmooth.smoothers.roughness import Penalized
@@ -80,7 +79,7 @@ def diagonalise(sample: Sample, basis: Basis, degree: int, n_knots: Array) -> Lo
     jitter = 16 * epsilon(gram) * jnp.max(jnp.diagonal(gram))
     alive = (jnp.arange(size, dtype=gram.dtype) <= n_knots + degree)[:, None]
     null, wiggles = jnp.where(alive, basis.null, 0), jnp.where(alive, basis.wiggles, 0)
-    root = jnp.linalg.cholesky(gram + jitter * jnp.eye(size, dtype=gram.dtype)).T
+    root = cholesky(gram + jitter * jnp.eye(size, dtype=gram.dtype)).T
     free = _orthonormal(null, root)
     wiggles -= free @ ((root @ free).T @ (root @ wiggles))
     modes, strength = _visible_modes(jnp.pad(wiggles, ((0, 0), (0, 1))), root, jitter)
@@ -113,8 +112,8 @@ def _gram(first: Array, weighted: Array, values: Array, size: int) -> jax.Array:
 
 
 def _orthonormal(functions: Array, root: Array) -> jax.Array:
-    triangle = jnp.linalg.qr(root @ functions, mode="r")
-    return solve_triangular(triangle, functions.T, trans=1).T
+    sizes, rotation = right_singular(root @ functions)
+    return functions @ rotation / sizes[None]
 
 
 def _visible_modes(wiggles: Array, root: Array, jitter: Array) -> tuple[jax.Array, jax.Array]:

@@ -120,7 +120,9 @@ class PenalizedSpline(Smoother):
         choice = choice._replace(status=earliest(statuses[0], choice.status))
         return roughness.conclude(problem, choice, settings, log_unit)
 
-    def _problem(self, rule: Knots, sample: Sample, settings: dict[str, Array]) -> tuple[LowRank, Array]:
+    def _problem(
+        self, rule: Knots, sample: Sample, settings: dict[str, Array]
+    ) -> tuple[LowRank, Array]:
         breaks, status = rule.place(sample, settings)
         basis = BASES[self.basis].build(breaks, self.degree)
         return diagonalise(sample, basis, self.degree, breaks.count), status

@@ -90,7 +90,9 @@ class SmoothingSpline(Smoother):
         if "spar" in settings:
             choice = _from_spar(problem, breaks, settings["spar"])
         else:
-            choice = roughness.choose(problem, settings, self.criterion, log_unit, self.freeze_choice)
+            choice = roughness.choose(
+                problem, settings, self.criterion, log_unit, self.freeze_choice
+            )
         choice = choice._replace(status=earliest(status, choice.status))
         return roughness.conclude(problem, choice, settings, log_unit)
 
@@ -124,7 +126,9 @@ class AllKnots(Penalized):
 
 def _all_knots(sample: Sample) -> AllKnots:
     rows = kalman.rows_at(sample.u, sample.w, sample.y)
-    return AllKnots(sample, rows, jnp.full_like(sample.count, 2), sample.distinct, sample.distinct - 2)
+    return AllKnots(
+        sample, rows, jnp.full_like(sample.count, 2), sample.distinct, sample.distinct - 2
+    )
 
 
 def _from_spar(problem: Penalized, breaks: Array, spar: Array) -> Choice:
@@ -141,7 +145,9 @@ def _from_spar(problem: Penalized, breaks: Array, spar: Array) -> Choice:
     counted = (index >= 2) & (index <= jnp.maximum(problem.n_knots, 2))
     data, penalty = (jnp.sum(jnp.where(counted, a, 0)) for a in (data, _penalty_diagonal(knots)))
     valid = jnp.isfinite(spar)
-    log_lam = jnp.log(ratio(data, penalty, 1.0)) + math.log(256) * (3 * jnp.where(valid, spar, 0) - 1)
+    log_lam = jnp.log(ratio(data, penalty, 1.0)) + math.log(256) * (
+        3 * jnp.where(valid, spar, 0) - 1
+    )
     return Choice(log_lam, first_status([(~valid, Status.BAD_SPAR)]))
 
 

@@ -1,0 +1,80 @@
+"""Factorisations of one small matrix. Every LAPACK call of the package is here.
+
+A GPU runs them batched. A CPU takes the matrices of a batch in turn: jaxlib 0.10 spreads a batched
+call over its thread pool and blocks a pool thread while it waits, so two such calls at once can
+wait for each other for ever. The package uses the cores by running chunks side by side instead.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_batching import sequential_vmap
+
+from jaxsmooth.runtime.arrays import Array, epsilon, ratio
+
+
+def in_turn(routine: Callable[..., Any], *matrices: Array) -> Any:
+    """Call a LAPACK routine, with a loop for its batching rule on a CPU. It has no derivative."""
+    return (sequential_vmap(routine) if jax.default_backend() == "cpu" else routine)(*matrices)
+
+
+@jax.custom_jvp
+def cholesky(matrix: Array) -> jax.Array:
+    """Return the lower factor of a symmetric matrix, or NaN if it is not positive definite."""
+    return in_turn(lambda a: lax.linalg.cholesky(a, symmetrize_input=False), matrix)
+
+
+@cholesky.defjvp
+def _cholesky_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    lower = cholesky(*primals)
+    whitened = solve_lower(lower, solve_lower(lower, *tangents).T)
+    halved = jnp.tri(len(lower), dtype=lower.dtype) - jnp.eye(len(lower), dtype=lower.dtype) / 2
+    return lower, lower @ (halved * whitened)
+
+
+def solve_lower(lower: Array, rhs: Array, *, transposed: bool = False) -> jax.Array:
+    """Solve ``L x = rhs``, or ``L' x = rhs``, for a vector or for each column of a matrix."""
+
+    def solver(transpose: bool) -> Callable[[Any, Array], Array]:
+        def solve(a: Array, b: Array) -> Array:
+            return jax.scipy.linalg.solve_triangular(a, b, lower=True, trans=int(transpose))
+
+        return lambda _, b: in_turn(solve, lower, b)
+
+    matrix = lower.T if transposed else lower
+    return lax.custom_linear_solve(
+        lambda x: matrix @ x, rhs, solver(transposed), solver(not transposed)
+    )
+
+
+def solve_cholesky(lower: Array, rhs: Array) -> jax.Array:
+    """Solve ``L L' x = rhs``."""
+    return solve_lower(lower, solve_lower(lower, rhs), transposed=True)
+
+
+@jax.custom_jvp
+def right_singular(matrix: Array) -> tuple[jax.Array, jax.Array]:
+    """Return the descending singular values of a tall matrix, and its right vectors as columns.
+
+    The derivative leaves out rotations between vectors whose values are equal to rounding. That is
+    exact for the zeros that padding leaves, where the derivative of `jnp.linalg.svd` is NaN.
+    """
+    _, values, rows = in_turn(lambda a: jnp.linalg.svd(a, full_matrices=False), matrix)
+    return values, rows.T
+
+
+@right_singular.defjvp
+def _right_singular_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tuple]:
+    (matrix,), (change,) = primals, tangents
+    values, vectors = right_singular(matrix)
+    half = (matrix @ vectors).T @ (change @ vectors)
+    gaps = values[None] ** 2 - values[:, None] ** 2
+    rounding = 8 * epsilon(values) * jnp.max(values, initial=0)
+    apart = jnp.abs(values[None] - values[:, None]) > rounding
+    inverse_gaps = jnp.where(apart, 1 / jnp.where(apart, gaps, 1), 0)
+    inverse_values = ratio(jnp.ones_like(values), jnp.where(values > rounding, values, 0))
+    rotation = inverse_gaps * (half + half.T)
+    return (values, vectors), (jnp.diagonal(half) * inverse_values, vectors @ rotation)

@@ -1,0 +1,12 @@
+"""The table of methods. The command line, studies, benchmarks and tests all read it."""
+
+from collections.abc import Callable
+
+from jaxsmooth.core.fit import Fit
+from jaxsmooth.smoothers.penalized_spline import penalized_spline
+from jaxsmooth.smoothers.smoothing_spline import smoothing_spline
+
+METHODS: dict[str, Callable[..., Fit]] = {
+    "smoothing_spline": smoothing_spline,
+    "penalized_spline": penalized_spline,
+}
