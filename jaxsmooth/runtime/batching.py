@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from jaxsmooth.runtime.arrays import Array, is_concrete, namespace
+from jaxsmooth.runtime.sharding import Layout, layout_of, map_shards
 
 _SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
 _SMALL_CHUNK = 16
@@ -42,8 +43,11 @@ def padded_length(length: int) -> int:
 def pad(array: Array, length: int, fill: float) -> Array:
     """Return a copy of `array`, with its last axis filled up to `length`."""
     xp = namespace(array)
-    filling = xp.full((*array.shape[:-1], length - array.shape[-1]), fill, array.dtype)
-    return xp.concatenate([array, filling], axis=-1)
+    shape = (*array.shape[:-1], length - array.shape[-1])
+    if xp is jnp:  # unlike a concatenation, this keeps any sharding
+        widths = [(0, 0, 0)] * (array.ndim - 1) + [(0, shape[-1], 0)]
+        return lax.pad(array, np.asarray(fill, array.dtype), widths)
+    return np.concatenate([array, np.full(shape, fill, array.dtype)], axis=-1)
 
 
 def lanes_for(length: int, cells: int) -> int:
@@ -71,6 +75,8 @@ def map_batch(
     count = math.prod(batch)
     if is_concrete(values):
         result = _run_concrete(function, mapped, values, count, lanes, dtype)
+    elif batch and (layout := layout_of(_own(mapped, values))):
+        result = _run_sharded(function, mapped, min(lanes, count), layout, *values)
     elif batch:
         result = _run_in_sequence(function, mapped, min(lanes, count), *values)
     else:
@@ -86,6 +92,10 @@ def _flatten(argument: Operand, batch: tuple[int, ...]) -> Any:
         return namespace(leaf).broadcast_to(leaf, batch + core).reshape(math.prod(batch), *core)
 
     return jax.tree.map(flatten, argument.value)
+
+
+def _own(mapped: Sequence[bool], values: Any) -> list[Any]:
+    return [value if is_mapped else None for value, is_mapped in zip(values, mapped, strict=True)]
 
 
 def _on_mapped(change: Callable[[Array], Array], mapped: Sequence[bool], values: Any) -> list[Any]:
@@ -111,7 +121,7 @@ def _run_lanes(function: Hashable, mapped: tuple[bool, ...], *values: Any) -> An
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *values: Any) -> Any:
     """The traced route: one pure function that takes the chunks in turn."""
-    own = [value if is_mapped else None for value, is_mapped in zip(values, mapped, strict=True)]
+    own = _own(mapped, values)
     count = len(jax.tree.leaves(own)[0])
     chunks = math.ceil(count / lanes)
     lanes = math.ceil(count / chunks)
@@ -129,6 +139,15 @@ def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *
     rows = jnp.minimum(jnp.arange(chunks * lanes), count - 1).reshape(chunks, lanes)
     result = lax.map(run, jax.tree.map(lambda leaf: leaf[rows], own))
     return jax.tree.map(lambda leaf: leaf.reshape(chunks * lanes, *leaf.shape[2:])[:count], result)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _run_sharded(
+    function: Hashable, mapped: tuple[bool, ...], lanes: int, layout: Layout, *values: Any
+) -> Any:
+    """The sharded route: each device takes the traced route through its own curves."""
+    run = functools.partial(_run_in_sequence, function, mapped, lanes)
+    return map_shards(run, layout, mapped, *values)
 
 
 def _run_concrete(
