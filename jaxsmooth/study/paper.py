@@ -27,6 +27,7 @@ CLASSICAL: dict[str, tuple[str, dict[str, Any]]] = {
     "SS": ("smoothing_spline", {"criterion": "gcv"}),
     "KS": ("kernel_regression", {"kernel": "gaussian", "degree": 0, "criterion": "gcv"}),
 }
+NAMES = ("P-TTLS", *CLASSICAL, *METHODS)
 
 
 def scenarios(factors: Sequence[str] = FACTORS, sizes: Sequence[int] = SIZES) -> list[Scenario]:
@@ -47,7 +48,7 @@ def methods(
     """
     chosen: dict[str, Method] = {}
     for name in names:
-        if check_choice("method", name, ["P-TTLS", *CLASSICAL, *METHODS]) == "P-TTLS":
+        if check_choice("method", name, NAMES) == "P-TTLS":
             chosen[LINEARIZED] = Native(functools.partial(_linearized, degrees=tuple(degrees)))
             chosen[CURVE] = Native(functools.partial(_rational, degrees=tuple(degrees)))
         else:
