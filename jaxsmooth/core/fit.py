@@ -1,6 +1,6 @@
 """The result that every smoother returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import jax
@@ -148,18 +148,62 @@ class Fit:
 
     def summary(self) -> str:
         """Describe the fit in a few lines. A batch shows the median and range of each number."""
-        status = np.asarray(self.status)
-        lines = {"method": self.method} | ({"curves": str(status.size)} if self.shape else {})
-        if is_ok(status).any():
-            facts = self.facts().items()
-            lines |= {name: _describe(np.asarray(value)[is_ok(status)]) for name, value in facts}
-        outcomes = [
-            (f"{count} × " if self.shape else "") + Status(code).message
-            for code, count in zip(*np.unique(status, return_counts=True), strict=True)
-        ]
-        lines["status"] = "; ".join(outcomes)
-        width = max(map(len, lines))
-        return "\n".join(f"{name:<{width}}  {text}" for name, text in lines.items())
+        return summarize([self], {})
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "fit",
+        interval: str | None = "pointwise",
+        level: float = 0.95,
+    ) -> Any:
+        """Draw the fit with Matplotlib, and return the axes. A batch gets a panel for each curve.
+
+        Parameters
+        ----------
+        ax : Axes or array of Axes, optional
+            Where to draw, one for each curve. By default, a new figure of up to 64 panels.
+        kind : {"fit", "residuals", "criterion"}
+            The data with the curve, the residuals along x, or the criterion along its parameter.
+        interval : {"pointwise", "simultaneous", "prediction", None}
+            The band to shade around the curve, at the probability `level`.
+        """
+        from jaxsmooth.report.plots import Style, plot
+
+        return plot(self, ax, Style(kind, interval, level))
+
+    def to_frame(
+        self,
+        x_new: ArrayLike | None = None,
+        *,
+        interval: str | None = "pointwise",
+        level: float = 0.95,
+    ) -> Any:
+        """Return a pandas data frame with a row for each point of the data, or of `x_new`.
+
+        Its columns are `x`, `fitted`, and the `lower` and `upper` limits of `interval` unless that
+        is None. The data add `y`, `weight` and `residual`, and a batch adds `curve`, its index.
+        """
+        from jaxsmooth.report.frames import to_frame
+
+        return to_frame(self, x_new, interval, level)
+
+
+def summarize(fits: Sequence[Fit], heading: dict[str, str]) -> str:
+    """Describe the curves of several fits by one method together, below the lines of `heading`."""
+    status = np.concatenate([np.ravel(fit.status) for fit in fits])
+    several, ok = status.size > 1, is_ok(status)
+    lines = heading | {"method": fits[0].method} | ({"curves": str(status.size)} if several else {})
+    facts = [fit.facts() for fit in fits]
+    for name in facts[0] if ok.any() else ():
+        lines[name] = _describe(np.concatenate([np.ravel(each[name]) for each in facts])[ok])
+    lines["status"] = "; ".join(
+        (f"{count} × " if several else "") + Status(code).message
+        for code, count in zip(*np.unique(status, return_counts=True), strict=True)
+    )
+    width = max(map(len, lines))
+    return "\n".join(f"{name:<{width}}  {text}" for name, text in lines.items())
 
 
 def _describe(values: np.ndarray) -> str:
