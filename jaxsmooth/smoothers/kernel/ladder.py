@@ -27,7 +27,8 @@ _COARSEST = 0.5 * 3**0.03  # irrational, to keep the rows of an even design off 
 _FINEST = 0.3  # of the mean distance between rows
 _NODES_PER_SD = 2
 _REACH = 8  # nodes on either side of the stencil's centre
-# The variance, in squared nodes, that sharing rows and blending fits add to the kernel's, by degree.
+_APART = _REACH + 2  # rows this many nodes apart do not affect each other
+# By degree: the variance, in squared nodes, that sharing rows and blending fits add to the kernel.
 _BLUR = (1 / 3, 0.0, 1 / 6)
 
 
@@ -42,17 +43,36 @@ class Search(NamedTuple):
 def search(sample: Sample, kernel: Kernel, degree: int, criterion: str) -> Search:
     """Minimise `criterion`. Rungs finer than the rows in use can support score infinity."""
     sample = condense(sample, _SEARCHED_ROWS)
-    rungs = 1 + math.floor(math.log(_COARSEST * max(len(sample.u), 8) / _FINEST, _RATIO))
-    spacings = _COARSEST / _RATIO ** np.arange(rungs)
+    spacings, supported = _spacings(sample)
+    places, affordable = _place(sample, spacings)
     stencil = _stencil(kernel)
-    smoother = _smooth_on_grids(sample, spacings, stencil, degree)
-    scores = jax.vmap(lambda fit: criteria.score(criterion, _Rung(sample, *fit), None))(smoother)
-    supported = spacings.astype(sample.u.dtype) * sample.count >= _FINEST
-    scores = jnp.where(supported, scores, jnp.inf)
+    fits = _smooth_on_grids(sample, places, stencil, degree)
+    scores = jax.vmap(lambda fit: criteria.score(criterion, _Rung(sample, *fit), None))(fits)
+    scores = jnp.where(supported & affordable, scores, jnp.inf)
 
     variance = np.average(np.arange(-_REACH, _REACH + 1) ** 2, weights=stencil) + _BLUR[degree]
-    ladder = jnp.asarray(spacings * math.sqrt(variance / kernel.variance), scores.dtype)
+    ladder = spacings * math.sqrt(variance / kernel.variance)
     return Search(jnp.exp(interpolated_minimum(jnp.log(ladder), scores)), ladder, scores)
+
+
+def _spacings(sample: Sample) -> tuple[jax.Array, jax.Array]:
+    """Return the distance between the nodes of each rung, and which rungs the rows support.
+
+    Where most rows crowd into a small part of the range, the rungs spread out to reach their scale.
+    """
+    rungs = 1 + math.floor(math.log(_COARSEST * max(len(sample.u), 8) / _FINEST, _RATIO))
+    descent = math.log(_RATIO) * jnp.arange(rungs, dtype=sample.u.dtype)
+    depth = jnp.log(_COARSEST * sample.count / _FINEST)
+    stretch = 1 - jnp.log(_occupied_share(sample)) / depth
+    return _COARSEST * jnp.exp(-stretch * descent), descent <= depth
+
+
+def _occupied_share(sample: Sample) -> jax.Array:
+    """Estimate how much of the range the bulk of the rows fill. Ordinary designs give exactly 1."""
+    ranks = jnp.arange(9, dtype=sample.u.dtype) / 8 * (sample.count - 1)
+    typical_eighth = jnp.sort(jnp.diff(sample.u[ranks.astype(jnp.int32)]))[4]
+    crowded = (typical_eighth < 1 / 32) & (typical_eighth > 1e-9)  # any less is a tie
+    return jnp.where(crowded, 32 * typical_eighth, 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,25 +114,32 @@ class _Places(NamedTuple):
         return (1 - self.along, self.along), (self.along, self.along - 1)
 
 
-def _place(u: Array, spacings: np.ndarray) -> _Places:
-    """Centre each grid on the data, and leave the stencil's reach between one grid and the next."""
-    halves = np.ceil(0.5 / spacings + 0.5).astype(np.int32)
-    ends = np.cumsum(2 * halves + _REACH)
-    middles = (ends - _REACH - halves).astype(np.int32)
-    at = (u - 0.5)[None] * (1 / spacings).astype(u.dtype)[:, None] - 0.5
+def _place(sample: Sample, spacings: Array) -> tuple[_Places, jax.Array]:
+    """Lay the grids end to end, without their empty stretches. Also say which rungs fit in."""
+    at = (sample.u - 0.5)[None] / spacings[:, None] + 0.5
     below = jnp.floor(at)
-    n_nodes = math.ceil(ends[-1] / _REACH) * _REACH
-    return _Places(below.astype(jnp.int32) + middles[:, None], at - below, n_nodes)
+    steps = jnp.minimum(jnp.diff(below, axis=1), _APART).astype(jnp.int32)
+    steps = jnp.pad(steps, ((0, 0), (1, 0)), constant_values=_APART)
+    node = jnp.cumsum(steps.ravel(), dtype=jnp.int32).reshape(at.shape)
+
+    def allowance(rows: Array, rungs: Array) -> Array:
+        """Bound the nodes of the first rungs of a ladder that is not stretched."""
+        return rows / _FINEST / (1 - 1 / _RATIO) + (_APART + 1) * rungs
+
+    rungs = jnp.arange(1, len(at) + 1, dtype=at.dtype)
+    affordable = node[:, -1].astype(at.dtype) <= allowance(sample.count, rungs)
+    n_nodes = (math.ceil(allowance(len(sample.u), len(at)) / _REACH) + 2) * _REACH
+    return _Places(jnp.minimum(node, n_nodes - 2), at - below, n_nodes), affordable
 
 
 def _smooth_on_grids(
-    sample: Sample, spacings: np.ndarray, stencil: np.ndarray, degree: int
+    sample: Sample, places: _Places, stencil: np.ndarray, degree: int
 ) -> tuple[jax.Array, jax.Array]:
     """Return the residuals and the leverages of every rung, each of shape (rungs, n).
 
     The design's part never meets y until the end, so a batch with one design computes it once.
     """
-    places, powers = _place(sample.u, spacings), range(degree + 1)
+    powers = range(degree + 1)
     design = _node_moments(places, sample.w, stencil, 2 * degree + 1)
     inverse, _ = invert(design, ridge=epsilon(sample.u) ** 0.5)
     quadratic_form = [

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxsmooth.runtime.arrays import Array, epsilon, ratio
-from jaxsmooth.runtime.loops import native_scan
 
 # In bandwidths. No kernel reaches this far, and no power of it that is used overflows.
 _FAR = 1e3
@@ -36,14 +35,10 @@ def no_moments(degree: int, targets: Array) -> Moments:
     return Moments((zero,) * (2 * degree + 1), (zero,) * (degree + 1))
 
 
-def accumulate(
-    moments: Moments,
-    sources: Sources,
-    targets: Array,
-    kernel: Callable[[Array], Array],
-    bandwidth: Array,
-) -> Moments:
-    """Add each source in turn to the moments of all targets, in memory linear in both."""
+def adding(
+    targets: Array, kernel: Callable[[Array], Array], bandwidth: Array
+) -> Callable[[Moments, Sources], tuple[Moments, None]]:
+    """Return the step of a scan that adds one source to the moments of all targets."""
     # Offsets count bandwidths, or ranges of the data if shorter, so their powers stay near 1.
     unit = jnp.where(bandwidth < 1, bandwidth, 1)
     to_offset, to_bandwidths = 1 / unit, unit / bandwidth
@@ -57,7 +52,8 @@ def accumulate(
             tuple(s + source.wy * term for s, term in zip(total.response, terms, strict=False)),
         ), None
 
-    return native_scan(jax.checkpoint(add, prevent_cse=False), moments, sources)[0]
+    # Recomputing the weights keeps the memory of a gradient linear.
+    return jax.checkpoint(add, prevent_cse=False)
 
 
 def invert(design: tuple[Array, ...], ridge: float = 0.0) -> tuple[list[list[Array]], jax.Array]:

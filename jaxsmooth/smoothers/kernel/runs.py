@@ -16,7 +16,7 @@ from jax import lax
 from jaxsmooth.runtime.arrays import Array, epsilon
 from jaxsmooth.runtime.loops import native_scan
 from jaxsmooth.smoothers.kernel.kernels import Kernel
-from jaxsmooth.smoothers.kernel.moments import Moments, Sources, accumulate, no_moments
+from jaxsmooth.smoothers.kernel.moments import Moments, Sources, adding, no_moments
 
 
 class _Layout(NamedTuple):
@@ -49,10 +49,8 @@ def sum_by_runs(
     def add(total: Moments, run: tuple[Array, Array, Array]) -> tuple[Moments, None]:
         start, stop, side = run
         sources = _stand_ins(rows, cells, running, start, stop, targets)
-        origin = jnp.zeros_like(targets)
-        return accumulate(
-            total, sources, origin, lambda d: kernel.profile(side * d), bandwidth
-        ), None
+        step = adding(jnp.zeros_like(targets), lambda d: kernel.profile(side * d), bandwidth)
+        return lax.scan(step, total, sources)
 
     return lax.scan(jax.checkpoint(add, prevent_cse=False), no_moments(degree, targets), runs)[0]
 
