@@ -169,7 +169,11 @@ def test_another_column_can_show_the_decimal_mark(read):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y%m%d", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%Y-%m-%d 02:00+02:00"],
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y"),
+        *("%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%d/%m/%Y %H:%M"),
+        *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 02:00+02:00"),
+    ],
 )
 def test_dates_in_the_usual_spellings(read, spelling):
     np.testing.assert_array_equal(read(dated(spelling)).rows.x, DAYS.to_numpy())
