@@ -47,9 +47,8 @@ class Shape(abc.ABC):
 
     def for_training(self) -> "Shape":
         """Return the same function, with gradients reaching only the trainable fields."""
-        held = {name: lax.stop_gradient(value) for name, value in vars(self).items()
-                if name not in self.trainable}  # fmt: skip
-        return dataclasses.replace(self, **held)  # type: ignore[type-var]
+        free = {name: getattr(self, name) for name in self.trainable}
+        return dataclasses.replace(lax.stop_gradient(self), **free)  # type: ignore[type-var]
 
 
 def along_tangent(

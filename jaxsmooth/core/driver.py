@@ -1,7 +1,8 @@
 """The one wrapper that takes a smoother of one clean curve to any input."""
 
 import dataclasses
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,18 +20,24 @@ from jaxsmooth.runtime.status import Status, announce, blank_unless, earliest, f
 F = TypeVar("F", bound=Fit)
 
 
-def fit_curves(kind: type[F], smoother: Smoother, data: Data, settings: dict[str, Operand]) -> F:
+# From one curve's design, y and settings, the responses to smooth in place of y, and a status.
+Revision: TypeAlias = Callable[[Design, Array, dict[str, Array]], tuple[Array, Array]]
+
+
+def fit_curves(
+    kind: type[F],
+    smoother: Smoother,
+    data: Data,
+    settings: dict[str, Operand],
+    revise: Revision | None = None,
+) -> F:
     """Fit every curve of `data`, and raise or warn about those that failed."""
     batch = common_batch({"the data": data.batch} | {k: v.batch for k, v in settings.items()})
-    given = [setting.value for setting in settings.values()]
-    dtype = working_dtype(data.y, data.x, data.weights, given)
-    n = data.y.shape[-1]
-    length = padded_length(n) if is_concrete(data[:3], given) else max(n, 2)
-    design = arrange(data.x, data.weights, length, dtype)
-    y = pad(cast(data.y, dtype), length, 0)
+    design, y = padded_rows(data, *(setting.value for setting in settings.values()))
+    n, length, dtype = data.y.shape[-1], y.shape[-1], y.dtype
     settings = {name: Operand(cast(value, dtype), axes) for name, (value, axes) in settings.items()}
     result = map_batch(
-        _FitOne(smoother, tuple(settings), data.dates),
+        _FitOne(smoother, tuple(settings), data.dates, revise),
         [design, operand(y), *settings.values()],
         lanes=lanes_for(length, smoother.cells),
         dtype=dtype,
@@ -46,12 +53,20 @@ def fit_curves(kind: type[F], smoother: Smoother, data: Data, settings: dict[str
         weights=per_curve(design.value.weights[..., :n], design.batch),
         position=per_curve(design.value.position[..., :n], design.batch),
         fitted=result.pop("fitted")[..., :n],
-        settings={name: per_curve(*setting) for name, setting in settings.items()},
+        settings={name: per_curve(value.copy(), axes) for name, (value, axes) in settings.items()},
         smoother=smoother,
         **result,
     )
     announce(fit.status, lambda index: (fit[index] if index else fit).message)
     return fit
+
+
+def padded_rows(data: Data, *others: Array) -> tuple[Operand, Array]:
+    """Return the designs and y, at the length and precision that they and `others` call for."""
+    dtype = working_dtype(data.y, data.x, data.weights, others)
+    n = data.y.shape[-1]
+    length = padded_length(n) if is_concrete(data[:3], others) else max(n, 2)
+    return arrange(data.x, data.weights, length, dtype), pad(cast(data.y, dtype), length, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,14 +76,18 @@ class _FitOne:
     smoother: Smoother
     setting_names: tuple[str, ...]
     dates: bool
+    revise: Revision | None
 
-    def __call__(self, design: Design, y: Array, *settings: Array) -> dict[str, Any]:
+    def __call__(self, design: Design, y: Array, *values: Array) -> dict[str, Any]:
+        settings = dict(zip(self.setting_names, values, strict=True))
+        y, *caveat = self.revise(design, y, settings) if self.revise else (y,)
         sample, status = clean(design, y, centre=self.smoother.centres_y)
-        estimate = self.smoother(sample, dict(zip(self.setting_names, settings, strict=True)))
+        estimate = self.smoother(sample, settings)
         fitted = estimate.form(sample.given_u) if estimate.fitted is None else estimate.fitted
         sigma2 = _residual_variance(sample, estimate, fitted)
         broke = ~jnp.isfinite(jnp.sum(jnp.where(design.weights > 0, fitted, 0)))
-        status = earliest(status, estimate.status, first_status([(broke, Status.BREAKDOWN)]))
+        overflow = first_status([(broke, Status.BREAKDOWN)])
+        status = earliest(status, estimate.status, *caveat, overflow)
         ok, frame = is_ok(status), sample.frame
         fitted = jnp.where(
             jnp.isfinite(design.position), frame.level + frame.height * fitted, np.nan

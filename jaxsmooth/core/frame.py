@@ -38,7 +38,7 @@ def from_origin(x: Array, origin: Array, dtype: np.dtype) -> Array:
     xp = namespace(x, origin)
     origin = origin[..., None]
     if xp is np:
-        return (x - origin).astype(dtype, copy=False)
+        return np.subtract(x, origin).astype(dtype, copy=False)
     high = origin_near(x) if is_concrete(x) else x
     low = (x - high).astype(dtype) if is_concrete(x) else np.zeros(x.shape, dtype)
     high, low, origin = xp.broadcast_arrays(high.astype(dtype), low, origin.astype(dtype))

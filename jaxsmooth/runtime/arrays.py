@@ -108,11 +108,10 @@ def _from_objects(name: str, array: np.ndarray) -> np.ndarray:
     items = [None if type(item).__name__ in ("NAType", "NaTType") else item for item in array.flat]
     if any(isinstance(item, str | bytes) for item in items):
         raise TypeError(f"{name} must hold real numbers, but holds strings")
-    dates = any(isinstance(item, datetime.date) for item in items)
+    times = {datetime.date: "datetime64[us]", datetime.timedelta: "timedelta64[us]"}
+    found = (dtype for kind, dtype in times.items() for item in items if isinstance(item, kind))
     try:
-        converted = np.array(
-            [_in_utc(item) for item in items], "datetime64[us]" if dates else float
-        )
+        converted = np.array([_in_utc(item) for item in items], next(found, "float64"))
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold real numbers: {error}") from error
     return converted.reshape(array.shape)

@@ -36,7 +36,7 @@ class Knots:
             return _given_breaks(sample, settings["knots"], settings["knot origin"])
         if self.count is None:
             capacity = int(_default_count(np.float64(len(sample.u))))
-            count = jnp.minimum(_default_count(sample.distinct), capacity)
+            count = jnp.minimum(_default_count(sample.count), capacity)
         else:
             capacity, count = self.count, jnp.asarray(self.count, sample.u.dtype)
         breaks = (
@@ -45,9 +45,10 @@ class Knots:
         return breaks, jnp.int32(Status.OK)
 
 
-def _default_count(distinct: Array) -> Array:
-    xp = namespace(distinct)
-    return xp.minimum(xp.floor(4 * xp.sqrt(distinct) + 0.01), _MAX_DEFAULT_KNOTS)
+def _default_count(rows: Array) -> Array:
+    """Count rows, not distinct x, so that the fit does not jump when close points become ties."""
+    xp = namespace(rows)
+    return xp.minimum(xp.floor(4 * xp.sqrt(rows) + 0.01), _MAX_DEFAULT_KNOTS)
 
 
 def read_knots(knots: Any, *, even: bool) -> tuple[Knots, dict[str, Operand]]:

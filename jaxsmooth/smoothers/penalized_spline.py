@@ -64,7 +64,7 @@ def penalized_spline(
     knots : int, (k,) or "search", optional
         A number of interior knots, evenly spaced for B-splines and otherwise at quantiles of the
         distinct x; positions that include both ends; or the best by `criterion` of 5, 10, 20, 40,
-        80 and 120. The default is 4√m for m distinct x, up to 400.
+        80 and 120. The default is 4√n for n rows in use, up to 400.
     lam, df : float or (...), optional
         At most one of λ and the trace of the hat matrix.
     criterion : {"reml", "gcv", "loocv", "aicc"}
