@@ -30,9 +30,30 @@ def cholesky(matrix: Array) -> jax.Array:
 @cholesky.defjvp
 def _cholesky_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     lower = cholesky(*primals)
-    whitened = solve_lower(lower, solve_lower(lower, *tangents).T)
+    return lower, _factor_change(lower, solve_lower(lower, solve_lower(lower, *tangents).T))
+
+
+def _factor_change(lower: Array, whitened: Array) -> jax.Array:
+    """Return dL from ``L⁻¹ d(L L') L'⁻¹``."""
     halved = jnp.tri(len(lower), dtype=lower.dtype) - jnp.eye(len(lower), dtype=lower.dtype) / 2
-    return lower, lower @ (halved * whitened)
+    return lower @ (halved * whitened)
+
+
+@jax.custom_jvp
+def gram_factor(matrix: Array) -> jax.Array:
+    """Return a lower triangle L with ``L L' = M'M``, by QR. Its derivative needs full rank."""
+    rows, columns = matrix.shape
+    tall = jnp.pad(matrix, ((0, max(columns - rows, 0)), (0, 0)))
+    reflectors = in_turn(lambda a: jnp.linalg.qr(a, mode="raw")[0], tall)
+    return jnp.tril(reflectors[:, :columns])
+
+
+@gram_factor.defjvp
+def _gram_factor_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (matrix,), (change,) = primals, tangents
+    lower = gram_factor(matrix)
+    half = solve_lower(lower, (solve_lower(lower, matrix.T) @ change).T)
+    return lower, _factor_change(lower, half + half.T)
 
 
 def solve_lower(lower: Array, rhs: Array, *, transposed: bool = False) -> jax.Array:

@@ -11,12 +11,13 @@ by sums, products and ratios of positive numbers, and nothing is divided by a ga
 ties, any q and float32 need no special care. Everything is O(n).
 """
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxsmooth.runtime.arrays import Array, count_of, ratio
+from jaxsmooth.runtime.arrays import Array, count_of, epsilon, ratio
 from jaxsmooth.runtime.loops import native_scan
 
 
@@ -91,6 +92,12 @@ def log_lam_bounds(gaps: Array, is_new: Array, weight: Array) -> tuple[jax.Array
     typical_gap = jnp.sum(jnp.log(jnp.where(counted, gaps, 1))) / steps
     log_total = jnp.log(jnp.sum(weight))
     return log_total + 2, log_total - jnp.log(steps) + 3 * typical_gap - 8
+
+
+def within_reach(log_lam: Array) -> jax.Array:
+    """Bring the logarithms of 0 and infinity to values that act like them and overflow nothing."""
+    limit = -2.2 * math.log(epsilon(log_lam))
+    return jnp.clip(log_lam, -limit, limit)
 
 
 def sweep(

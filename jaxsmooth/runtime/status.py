@@ -34,6 +34,12 @@ class Status(enum.IntEnum):
     BAD_KNOTS = 18
     TOO_FEW_POINTS_FOR_DEGREES = 19
     BREAKDOWN = 20
+    NOT_FINITE = 21
+    BAD_RANK = 22
+    RANK_DEFICIENT = 23
+    TIED_AT_RANK = 24
+    NONGENERIC = 25
+    NO_RANK = 26
 
     @property
     def message(self) -> str:
@@ -63,6 +69,24 @@ _MESSAGES = {
         "x has fewer distinct values than the p + q + 1 coefficients; lower the degrees"
     ),
     Status.BREAKDOWN: "the computation overflowed at this precision; rescale the data or use float64",
+    Status.NOT_FINITE: "A, b or penalty has a NaN or an infinite value; leave those rows out",
+    Status.BAD_RANK: "rank must be from 1 to the number of unknowns",
+    Status.RANK_DEFICIENT: (
+        "the system is rank deficient: it needs a singular value that is below rounding level; "
+        "truncate at a lower rank, or penalise more"
+    ),
+    Status.TIED_AT_RANK: (
+        "the rank cuts between equal singular values, so the solution is not unique; "
+        "choose another rank"
+    ),
+    Status.NONGENERIC: (
+        "the system is non-generic: it has no total least squares solution at this rank; "
+        "truncate at a lower rank"
+    ),
+    Status.NO_RANK: (
+        "no rank gives a solution with fewer degrees of freedom than rows, so GCV cannot choose; "
+        "give the rank, or more rows"
+    ),
 }
 
 

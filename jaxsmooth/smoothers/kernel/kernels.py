@@ -1,12 +1,13 @@
 """The kernels, each scaled so that K(0) = 1."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from jaxsmooth.runtime.arrays import Array, namespace
 
 
-class Kernel(NamedTuple):
+@dataclass(frozen=True)
+class Kernel:
     """A symmetric weight function.
 
     `profile` is K at distances from 0 up, and stays smooth past both ends of that range. A compact
@@ -21,7 +22,7 @@ class Kernel(NamedTuple):
     def compact(self) -> bool:
         return self.order is not None
 
-    def __call__(self, offset: Array) -> Array:
+    def __call__(self, offset: Array, /) -> Array:
         if not self.compact:
             return self.profile(offset)
         distance = abs(offset)

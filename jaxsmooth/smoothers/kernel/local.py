@@ -18,7 +18,7 @@ from jaxsmooth.smoothers.kernel.runs import sum_by_runs
 
 _DIRECT_ROWS = 2048
 # The local fit gives way to the chord as its variance, in units of one row's, crosses this range.
-_INFLATION = (3.0, 12.0)
+_INFLATION = (1.5, 4.0)
 # Likewise as the nearest row goes from five to six Gaussian bandwidths away, or out of the window.
 _NEAREST_WEIGHT = (math.exp(-18), math.exp(-12.5))
 

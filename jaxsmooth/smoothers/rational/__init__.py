@@ -1,0 +1,1 @@
+"""The automatic rational fit: a sum of conjugate pole pairs, grown one pair at a time."""
