@@ -151,7 +151,7 @@ def test_a_bad_curve_fails_alone():
         ({"rank": 6}, "from 1 to 5"),
         ({"x": np.ones_like(X)}, "two distinct"),
         ({"weights": -X}, "negative"),
-        ({"weights": 1.0 * (X < X[4])}, "lower the degrees"),
+        ({"weights": 1.0 * (X[4] > X)}, "lower the degrees"),
     ],
 )
 def test_bad_input_is_refused(changes, message):

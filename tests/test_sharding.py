@@ -37,7 +37,9 @@ def small_study(folder):
 
 
 def check_stays_sharded(fit, axis_type, shape=(8, 30)):
-    sharding = NamedSharding(jax.make_mesh((4,), ("curves",), (axis_type,)), PartitionSpec("curves"))
+    sharding = NamedSharding(
+        jax.make_mesh((4,), ("curves",), (axis_type,)), PartitionSpec("curves")
+    )
     x = np.linspace(0, 1, shape[-1])
     y = np.sin(6 * x) + np.random.default_rng(0).normal(0, 0.2, shape)
     with jax.enable_x64(True):
@@ -67,7 +69,9 @@ def check_sharded_batches():
         # The gradient of an operand that all devices share is a sum over all of them.
         with jax.set_mesh(sharded.sharding.mesh):
             gradient = jax.grad(lambda x, y: jnp.sum(running_mean(x, y)))(x, sharded)
-        np.testing.assert_allclose(gradient, y.reshape(-1, 30).sum(0) * (1 - 0.5 ** (30 - np.r_[:30])))
+        np.testing.assert_allclose(
+            gradient, y.reshape(-1, 30).sum(0) * (1 - 0.5 ** (30 - np.r_[:30]))
+        )
     x, y, _, fitted = check_stays_sharded(lambda x, y: spline(x, y).fitted, AxisType.Explicit)
     np.testing.assert_allclose(fitted, spline(x, y).fitted, atol=1e-9)
 
@@ -79,7 +83,11 @@ def check_smoother(name):
 
 def join_and_run(address, rank, folder):
     jax.distributed.initialize(
-        address, 2, int(rank), coordinator_bind_address=address, cluster_detection_method="deactivate"
+        address,
+        2,
+        int(rank),
+        coordinator_bind_address=address,
+        cluster_detection_method="deactivate",
     )
     results = small_study(folder)
     pd.testing.assert_frame_equal(small_study(folder), results)  # from the first one's folder

@@ -93,7 +93,9 @@ def test_failed_fits_keep_their_rows_and_causes():
         results = run(LINE, [fragile], replications=40)
     first = np.array([LINE.draw(20, number).y[0] for number in range(40)])
     causes = ["ArithmeticError: too high", "a fitted value is not finite"]
-    assert results["failure"].tolist() == np.select([first > 0.5, first < -0.5], causes, "").tolist()
+    assert (
+        results["failure"].tolist() == np.select([first > 0.5, first < -0.5], causes, "").tolist()
+    )
     assert results["failure"].nunique() == 3
     assert results["mse"].isna().tolist() == (~results["ok"]).tolist()
 

@@ -62,7 +62,9 @@ def test_the_papers_report_puts_its_figures_beside_ours(tmp_path):
 
 
 def test_the_command_scores_p_ttls_both_ways_and_refuses_another_study(tmp_path, capsys):
-    command = f"study --replications 3 --factors noise --sizes 60 --methods P-TTLS --output {tmp_path}"
+    command = (
+        f"study --replications 3 --factors noise --sizes 60 --methods P-TTLS --output {tmp_path}"
+    )
     assert main([*command.split(), "--degrees", "2", "2"]) == 0
     assert capsys.readouterr().out.strip() == str(tmp_path / "report.html")
 

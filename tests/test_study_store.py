@@ -82,7 +82,10 @@ def test_a_full_disk_loses_no_finished_setting(tmp_path, monkeypatch):
         ({"replications": 6}, "replications"),
         ({"methods": {"shrink": functools.partial(shrink, by=0.6)}}, "methods"),
         ({"measures": {"mse": study.relative_error}}, "measures"),
-        ({"scenarios": study.Scenario("wave", np.cos, noise=0.5, sizes=SCENARIO.sizes)}, "settings"),
+        (
+            {"scenarios": study.Scenario("wave", np.cos, noise=0.5, sizes=SCENARIO.sizes)},
+            "settings",
+        ),
     ],
 )
 def test_a_different_study_is_refused_and_untouched(tmp_path, change, named):

@@ -23,7 +23,7 @@ _NODES = 24
 _STEPS = 10
 _NOISE_FROM_STEP = 2  # until the spline has found the peaks, their residuals look like noise
 _STARTS = 12
-_WALK_PRECISION = 0.3
+_WALK_PRECISION = 0.7
 _DAMPING = 0.05
 _CURVATURE = 0.35
 
@@ -68,7 +68,9 @@ def fit(sample: Sample) -> Model:
         shape = model.noise.coefficients
         weights = sample.w * jnp.exp(-noise.log_shape(terms, shape))
         spline = solve(sample.u, weights, sample.y, _roughness(hats, model.log_roughness))
-        variance = jnp.exp(criteria.log_mean(spline.misfit, jnp.maximum(sample.count - 2, 1), sample))
+        variance = jnp.exp(
+            criteria.log_mean(spline.misfit, jnp.maximum(sample.count - 2, 1), sample)
+        )
         edf, penalty = hats @ spline.covariances.edf, hats @ spline.states.penalty / variance
         squares = weights * (sample.y - spline.states.value) ** 2 / variance
         freedom = jnp.where(weights > 0, jnp.maximum(1 - weights * spline.covariances.value, 0), 0)

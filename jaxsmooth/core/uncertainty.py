@@ -142,12 +142,18 @@ def _posterior(sample: Sample, model: adaptive.Model, u: Array, deriv: int) -> t
     at, w, y = merged[order], *(jnp.pad(a, (0, len(u)))[order] for a in (weights, sample.y))
     # Each piece of a gap keeps the roughness of the whole, so a point does not move the others.
     closing_row = jnp.cumulative_sum(order < len(sample.u), include_initial=True)[:-1]
-    roughness = jnp.append(model.roughness(sample.u, sample.gaps), model.roughness(sample.u[-1:], 0))
+    roughness = jnp.append(
+        model.roughness(sample.u, sample.gaps), model.roughness(sample.u[-1:], 0)
+    )
     states, spread, _ = adaptive.solve(at, w, y, _ROUGHNESS_ALLOWANCE * roughness[closing_row])
-    asked = jnp.zeros_like(order).at[order].set(jnp.arange(len(at), dtype=order.dtype))[len(sample.u) :]
+    asked = (
+        jnp.zeros_like(order).at[order].set(jnp.arange(len(at), dtype=order.dtype))[len(sample.u) :]
+    )
     mean, variance = (states.slope, spread.slope) if deriv else (states.value, spread.value)
     freedom = jnp.maximum(sample.count - jnp.sum(w * spread.value), 1)
     edf = 2 + jnp.sum(jnp.maximum(spread.edf, 0))
     path_length = _PATH_PER_EDF * (edf - 1) * (_SLOPE_CROSSINGS if deriv else 1)
-    variance = jnp.maximum(variance[asked] * model.noise.typical, epsilon(u) ** 2 * sample.noise_floor)
+    variance = jnp.maximum(
+        variance[asked] * model.noise.typical, epsilon(u) ** 2 * sample.noise_floor
+    )
     return mean[asked], variance, freedom, path_length

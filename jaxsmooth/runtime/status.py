@@ -40,6 +40,8 @@ class Status(enum.IntEnum):
     TIED_AT_RANK = 24
     NONGENERIC = 25
     NO_RANK = 26
+    BAD_SCALE = 27
+    TOO_FEW_POINTS_TO_TEST = 28
 
     @property
     def message(self) -> str:
@@ -87,6 +89,8 @@ _MESSAGES = {
         "no rank gives a solution with fewer degrees of freedom than rows, so GCV cannot choose; "
         "give the rank, or more rows"
     ),
+    Status.BAD_SCALE: "scale must be positive and finite",
+    Status.TOO_FEW_POINTS_TO_TEST: "the test needs at least three distinct x and four rows",
 }
 
 

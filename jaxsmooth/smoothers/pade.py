@@ -13,6 +13,7 @@ from jaxsmooth.runtime.arrays import Array, ArrayLike, record
 from jaxsmooth.runtime.options import check_degrees
 from jaxsmooth.runtime.status import Status, first_status
 from jaxsmooth.smoothers import pilot
+from jaxsmooth.smoothers.given_degrees import MAX_DEGREE, GivenDegrees, GivenDegreesFit
 from jaxsmooth.smoothers.rational import average
 
 

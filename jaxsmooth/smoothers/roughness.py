@@ -2,7 +2,6 @@
 
 import abc
 import functools
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +14,7 @@ from jaxsmooth.core.sample import Sample
 from jaxsmooth.core.search import CriterionPath, minimize, path_in_units
 from jaxsmooth.core.smoother import Estimate
 from jaxsmooth.core.spline import Spline
+from jaxsmooth.linalg.kalman import within_reach
 from jaxsmooth.runtime.arrays import Array, ArrayLike, as_real, epsilon, record
 from jaxsmooth.runtime.batching import Operand, operand
 from jaxsmooth.runtime.derivatives import frozen_if, with_slope
@@ -139,12 +139,6 @@ def conclude(
     }
     edf = jnp.clip(problem.rss_and_edf(log_lam)[1], problem.null_dimension, problem.rank)
     return Estimate(problem.spline(log_lam), edf, choice.status, details)
-
-
-def within_reach(log_lam: Array) -> jax.Array:
-    """Bring 0 and infinity to values that act like them and overflow nothing."""
-    limit = -2.2 * math.log(epsilon(log_lam))
-    return jnp.clip(log_lam, -limit, limit)
 
 
 def _given_lam(lam: Array, log_unit: Array) -> Choice:

@@ -23,9 +23,9 @@ _MARGIN = 0.25  # the series runs past both ends, so that it is free at them
 _CUTOFFS = (2.0, 3.2, 5.0, 8.0, 13.0, 21.0)  # the term at which the prior variance has fallen by e
 _AMPLITUDES = (0.1, 1.5, 20.0)  # the variance of the process, over that of y
 _WARP_PRICE = 0.5
-_LINE_ODDS = 3.0
+_LINE_ODDS = 0.0
 _TEMPERATURE = 1.0
-_SHORT_ODDS = -30.0
+_SHORT_ODDS = -3.0
 
 
 @record
@@ -47,7 +47,9 @@ class WarpedSeries(Shape):
         def clenshaw(later: tuple[Array, Array], term: Array) -> tuple[tuple[Array, Array], None]:
             return (term[:, None] + twice_cosine * later[0] - later[1], later[0]), None
 
-        (total, _), _ = lax.scan(clenshaw, (0 * angles, 0 * angles), self.coefficients.T, reverse=True)
+        (total, _), _ = lax.scan(
+            clenshaw, (0 * angles, 0 * angles), self.coefficients.T, reverse=True
+        )
         return self.line[0] + self.line[1] * u + jnp.sum(total * jnp.sin(angles), axis=0)
 
     def antiderivative(self, u: Array) -> jax.Array:
@@ -82,7 +84,9 @@ def fit(sample: Sample, freeze: bool) -> tuple[WarpedSeries, jax.Array]:
         waves = jnp.sin(jnp.arange(1, _TERMS + 1, dtype=u.dtype)[:, None] * angle[None])
         terms = jnp.concatenate([basis, waves])
         gram, moments = (terms * w[None]) @ terms.T, terms @ (w * rest)
-        return jax.vmap(lambda precision: average_orders(gram, moments, precision, log_prior))(precisions)
+        return jax.vmap(lambda precision: average_orders(gram, moments, precision, log_prior))(
+            precisions
+        )
 
     models = lax.map(on_warp, _angles(u))
     odds = models.log_evidence - _WARP_PRICE * jnp.abs(jnp.asarray(_WARPS, u.dtype))[:, None]

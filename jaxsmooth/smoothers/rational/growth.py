@@ -75,7 +75,9 @@ def search(problem: Problem, count: Array, most_pairs: Array, capacity: int) -> 
     return state.kept
 
 
-def _grow(problem: Problem, dictionary: _Dictionary, count: Array, state: _Search, size: int) -> _Search:
+def _grow(
+    problem: Problem, dictionary: _Dictionary, count: Array, state: _Search, size: int
+) -> _Search:
     """Settle the current poles, record them, and add a pair for the next round."""
     settled, fit = _settle(problem, state.poles[:, :size], in_use(state.pairs, size))
     poles = state.poles.at[:, :size].set(settled)
