@@ -29,10 +29,10 @@ def test_known_orders_and_ties(shifts, expected):
 
 
 def test_a_difference_counts_only_below_the_level():
-    other = BASE + WOBBLE + 0.045
-    pvalue = stats.wilcoxon(BASE, other).pvalue
-    assert wilcoxon_ranks([BASE, other], level=pvalue * 1.01).tolist() == [1, 2]
-    assert wilcoxon_ranks([BASE, other], level=pvalue * 0.99).tolist() == [1.5, 1.5]
+    errors = [np.ones(40), 1.045 + WOBBLE]
+    pvalue = stats.wilcoxon(*errors).pvalue
+    assert wilcoxon_ranks(errors, level=pvalue * 1.01).tolist() == [1, 2]
+    assert wilcoxon_ranks(errors, level=pvalue * 0.99).tolist() == [1.5, 1.5]
 
 
 def test_five_replications_cannot_be_significant():

@@ -83,6 +83,20 @@ def test_a_smoother_scores_as_it_does_alone_and_reports_its_status():
     assert results["ok"].tolist() == [True] * 6 + [False] * 6
 
 
+def test_many_replications_on_one_design_score_as_they_do_alone():
+    """These take the route that shares x and is not padded, two smoothers at a time."""
+    methods = {str(lam): functools.partial(js.smoothing_spline, lam=lam) for lam in (1e-3, 1.0)}
+    few, many = (run(LINE, methods, replications=count) for count in (6, 70))
+    assert many["mse"].is_unique
+    np.testing.assert_allclose(many.query("replication < 6")["mse"], few["mse"], rtol=1e-8)
+
+
+def test_an_error_that_stops_the_study_says_where():
+    with pytest.raises(ValueError, match="lam") as caught:
+        run(LINE, {"wrong": functools.partial(js.smoothing_spline, lam=1, df=3)})
+    assert caught.value.__notes__ == ["in method 'wrong'", "on scenario 'line' with n=20"]
+
+
 def test_failed_fits_keep_their_rows_and_causes():
     def fragile(x, y):
         if y[0] > 0.5:

@@ -8,6 +8,7 @@ import jaxsmooth as js
 from jaxsmooth import study
 from jaxsmooth.cli import main
 from jaxsmooth.report.study import write_report
+from jaxsmooth.report.study_figures import box_plots
 from jaxsmooth.study import paper, published
 
 HOSTILE = "=<script>$\\oops$"
@@ -59,6 +60,17 @@ def test_the_papers_report_puts_its_figures_beside_ours(tmp_path):
     assert "printed 0.033" in page
     assert "Why P-TTLS appears twice" in page
     assert page.count("<img") == 3
+
+
+def test_a_far_worse_method_does_not_flatten_the_box_plots():
+    errors = np.linspace(1, 2, 20)
+    results = pd.concat(
+        pd.DataFrame({"scenario": "s", "n": 10, "method": str(scale), "mse": scale * errors})
+        for scale in (1, 2, 1e6)
+    )
+    (axes,) = box_plots(results, "mse").axes
+    assert 4 < axes.get_ylim()[1] < 20
+    assert [np.isfinite(line.get_ydata()).any() for line in axes.lines] == [False, False, True]
 
 
 def test_the_command_scores_p_ttls_both_ways_and_refuses_another_study(tmp_path, capsys):

@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _add_hosts(group: Any) -> None:
-    group.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
     group.add_argument("--processes", type=int, metavar="N", help="how many there are")
     group.add_argument("--process-id", type=int, metavar="I", help="which this is, from 0")
 
@@ -63,4 +63,9 @@ def _join_hosts(arguments: argparse.Namespace) -> None:
         return
     if None in given:
         raise ValueError("--coordinator, --processes and --process-id go together; give all three")
-    jax.distributed.initialize(*given, cluster_detection_method="deactivate")
+    # By default JAX would listen on every interface, even for a coordinator on loopback.
+    jax.distributed.initialize(
+        *given,
+        coordinator_bind_address=arguments.coordinator,
+        cluster_detection_method="deactivate",
+    )

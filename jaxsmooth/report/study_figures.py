@@ -17,24 +17,32 @@ from jaxsmooth.study.store import Scores
 STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False,
          "axes.spines.right": False}  # fmt: skip
 _WIDTH = 11
+# A method this many times worse than the middle one would flatten the rest on a common scale.
+_FAR_WORSE = 30
 
 
 def box_plots(results: pd.DataFrame, measure: str) -> Figure:
     """Draw each method's errors by scenario, with a panel for each size."""
     methods, scenarios = results["method"].unique(), results["scenario"].unique()
     sizes = results.groupby("n")
-    figure, panels = _grid(len(sizes), columns=1, height=2.3)
+    figure, panels = _grid(len(sizes), columns=1, height=2.6)
     step = 0.8 / len(methods)
+    far = _far_worse(results, measure)
     for axes, (n, rows) in zip(panels, sizes, strict=True):
+        near = rows[~rows["method"].isin(far)].groupby(["method", "scenario"])[measure]
+        top = 2 * near.quantile(0.95).max() if far else np.inf
         for place, method in enumerate(methods):
             errors = rows[rows["method"] == method].groupby("scenario")[measure]
             low, first, median, third, high = (
-                errors.quantile(q).reindex(scenarios) for q in (0.05, 0.25, 0.5, 0.75, 0.95)
+                errors.quantile(q).reindex(scenarios).clip(upper=top)
+                for q in (0.05, 0.25, 0.5, 0.75, 0.95)
             )
             at = np.arange(len(scenarios)) + (place - (len(methods) - 1) / 2) * step
             axes.vlines(at, low, high, color=_colour(place), linewidth=1)
             axes.bar(at, third - first, 0.8 * step, first, color=_colour(place))
-            axes.hlines(median, at - 0.4 * step, at + 0.4 * step, color="black", linewidth=1)
+            on_scale = median.where(median < top)
+            axes.hlines(on_scale, at - 0.4 * step, at + 0.4 * step, color="black", linewidth=1)
+            axes.plot(at, median.where(median >= top), "^", color=_colour(place))
         axes.set(xticks=range(len(scenarios)), xticklabels=scenarios, ylabel=measure)
         axes.set_title(f"n = {n}", loc="left")
         axes.grid(axis="y", color="0.92")
@@ -46,24 +54,28 @@ def box_plots(results: pd.DataFrame, measure: str) -> Figure:
 
 
 def surfaces(errors: pd.DataFrame, measure: str) -> Figure:
-    """Draw each method's median error over the scenarios and sizes, on one logarithmic scale."""
+    """Draw each method's median error over the scenarios and sizes, on a logarithmic scale."""
     scenarios, sizes = errors["scenario"].unique(), np.sort(errors["n"].unique())
     errors = errors.assign(height=np.log10(errors["median"].where(errors["median"] > 0)))
-    low, high = errors["height"].min() - 0.01, errors["height"].max() + 0.01
+    far = _far_worse(errors, "median")
     methods = errors.groupby("method", sort=False)
     figure, panels = _grid(len(methods), columns=4, height=2.9, projection="3d")
     across, along = np.meshgrid(np.arange(len(scenarios)) + 1, np.arange(len(sizes)))
     for axes, (method, rows) in zip(panels, methods, strict=True):
+        scale = (rows if method in far else errors[~errors["method"].isin(far)])["height"]
+        low, high = scale.min() - 0.01, scale.max() + 0.01
         heights = rows.pivot(index="n", columns="scenario", values="height")
         heights = heights.reindex(index=sizes, columns=scenarios).to_numpy()
         axes.plot_surface(
             across, along, heights, cmap="viridis", vmin=low, vmax=high, edgecolor="w", lw=0.3
         )
-        axes.set(title=method, xlabel="scenario", ylabel="n", zlim=(low, high))
+        title = f"{method} (its own scale)" if method in far else method
+        axes.set(title=title, xlabel="scenario", ylabel="n", zlim=(low, high))
         axes.set(xticks=across[0], yticks=along[:, 0], yticklabels=sizes)
         axes.zaxis.set_major_locator(MaxNLocator(4))
         axes.zaxis.set_major_formatter(FuncFormatter(lambda power, _: f"{10**power:.2g}"))
         axes.tick_params(labelsize=7, pad=0)
+        axes.tick_params(axis="z", pad=5)
         axes.set_box_aspect(None, zoom=0.85)
     figure.suptitle(f"median {measure}")
     return figure
@@ -84,6 +96,12 @@ def example_fits(examples: dict[str, Scores], methods: Sequence[str]) -> Figure:
             axes.set(ylim=(y.min() - margin, y.max() + margin), xticks=[], yticks=[])
             axes.set(title="" if row else method, ylabel="" if place else title)
     return figure
+
+
+def _far_worse(frame: pd.DataFrame, column: str) -> list[str]:
+    medians = frame.groupby("method")[column].median()
+    middle = medians.median()
+    return medians.index[medians > _FAR_WORSE * middle].tolist() if middle > 0 else []
 
 
 def _grid(

@@ -62,7 +62,13 @@ def _function_parts(function: types.FunctionType, parents: tuple[Any, ...]) -> l
     caller = next((parent for parent in parents if inspect.isfunction(parent)), function)
     if module.startswith("jaxsmooth.") or function.__module__ != caller.__module__:
         return []
-    variables = inspect.getclosurevars(function)
+    names = _names(function.__code__) & function.__globals__.keys()
+    read = {name: function.__globals__[name] for name in sorted(names)}
     defaults = [function.__defaults__, function.__kwdefaults__]
-    read = sorted({**variables.globals, **variables.nonlocals}.items())
-    return [function.__code__, defaults, read]
+    return [function.__code__, defaults, read, inspect.getclosurevars(function).nonlocals]
+
+
+def _names(code: types.CodeType) -> set[str]:
+    """Unlike `inspect.getclosurevars`, this looks inside comprehensions and inner functions."""
+    inner = (_names(each) for each in code.co_consts if isinstance(each, types.CodeType))
+    return set(code.co_names).union(*inner)

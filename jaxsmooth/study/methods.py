@@ -4,7 +4,8 @@ import abc
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -126,12 +127,28 @@ def as_method(method: str | Function | Method) -> Method:
     return Native(method) if inner in METHODS.values() else Looped(method)
 
 
-def fit_block(method: Method, x: np.ndarray, y: np.ndarray) -> Outcome:
-    """Run `method` on its own copy of the data, and name the cause of every failure."""
+def fit_block(methods: Mapping[str, Method], x: np.ndarray, y: np.ndarray) -> list[Outcome]:
+    """Run each method on its own copy of the data, and name the cause of every failure.
+
+    The smoothers go two at a time, because compiling one keeps only one core busy. The user's
+    functions need not be safe in threads, so they follow one by one.
+    """
+    native = [label for label, method in methods.items() if isinstance(method, Native)]
+
+    def fit(label: str) -> Outcome:
+        try:
+            with jax.enable_x64(True):  # it belongs to the thread
+                fitted, causes = methods[label](x.copy(), y.copy())
+        except Exception as error:
+            error.add_note(f"in method {label!r}")
+            raise
+        broken = np.flatnonzero(~np.isfinite(fitted).all(axis=1)).tolist()
+        return Outcome(fitted, dict.fromkeys(broken, "a fitted value is not finite") | causes)
+
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        fitted, causes = method(x.copy(), y.copy())
-    broken = np.flatnonzero(~np.isfinite(fitted).all(axis=1)).tolist()
-    return Outcome(fitted, dict.fromkeys(broken, "a fitted value is not finite") | causes)
+        with ThreadPoolExecutor(2) as pool:
+            outcomes = dict(zip(native, pool.map(fit, native), strict=True))
+        return [outcomes[label] if label in outcomes else fit(label) for label in methods]
 
 
 def _outcome(result: Any, shape: tuple[int, ...]) -> Outcome:

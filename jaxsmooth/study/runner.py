@@ -136,12 +136,12 @@ class _Study:
         data = [Dataset(*arrays) for arrays in drawn]
         errors = np.full((len(self.methods), len(data), len(self.measures)), np.nan)
         failures, example_fits = [], []
-        for place, (label, method) in enumerate(self.methods.items()):
-            try:
-                fitted, causes = fit_block(method, drawn[:, 0], drawn[:, 1])
-            except Exception as error:
-                error.add_note(f"in method {label!r}, on scenario {scenario.name!r} with n={n}")
-                raise
+        try:
+            outcomes = fit_block(self.methods, drawn[:, 0], drawn[:, 1])
+        except Exception as error:
+            error.add_note(f"on scenario {scenario.name!r} with n={n}")
+            raise
+        for place, (fitted, causes) in enumerate(outcomes):
             for row in set(range(len(data))) - causes.keys():
                 errors[place, row] = [
                     each(fitted[row], data[row]) for each in self.measures.values()
