@@ -171,7 +171,8 @@ def test_one_long_group_does_not_pad_the_others():
 def test_help_imports_nothing_heavy():
     script = (
         "import atexit, sys; from jaxsmooth.cli import main;"
-        "atexit.register(lambda: print({'pandas', 'matplotlib', 'sklearn'} & set(sys.modules)));"
+        "heavy = {'pandas', 'matplotlib', 'sklearn', 'scipy', 'optax'};"
+        "atexit.register(lambda: print(heavy & set(sys.modules)));"
         "main(['fit', '--help'])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -179,6 +179,17 @@ def test_dates_in_the_usual_spellings(read, spelling):
     np.testing.assert_array_equal(read(dated(spelling)).rows.x, DAYS.to_numpy())
 
 
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%b %Y", "%B %Y", "%m/%Y"])
+def test_a_month_is_its_first_day(read, spelling):
+    months = pd.date_range("2023-11-01", periods=7, freq="MS")
+    np.testing.assert_array_equal(read(dated(spelling, months)).rows.x, months.to_numpy())
+
+
+def test_an_old_workbook_is_refused_by_name(read):
+    with pytest.raises(ValueError, match=r"save it as \.xlsx or CSV"):
+        read(b"\xd0\xcf\x11\xe0", name="data.xls")
+
+
 def test_groups_keep_their_names(read):
     curves = read("g,x,y\nNA,1,2\n 01 ,2,3\n1,3,4\nSüd,4,5\nSu\u0308d,5,6\n01,6,7\n", "--by", "g")
     assert curves.labels[curves.rows.group].tolist() == ["NA", "01", "1", "Süd", "Süd", "01"]

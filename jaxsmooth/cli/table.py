@@ -191,9 +191,9 @@ def _mark_shown(cells: pd.Series) -> str | None:
 
 
 def _date_formats(examples: Iterable[str], day_first: bool | None) -> list[str]:
-    """Return ISO 8601, and every format that pandas sees in the examples in an allowed order."""
+    """Return ISO 8601, months, and what pandas sees in the examples in an allowed order."""
     guesses = {_guess(text.strip(), order) for text in examples for order in (False, True)}
-    formats = ["ISO8601"]
+    formats = ["ISO8601", "%b %Y", "%B %Y", "%m/%Y"]
     for guess in sorted(filter(None, guesses)):
         day, month = guess.find("%d"), guess.find("%m")
         expected = False if guess.startswith("%Y") else day_first

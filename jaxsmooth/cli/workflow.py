@@ -11,17 +11,16 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from jaxsmooth.cli import writing
 from jaxsmooth.cli.batches import Batch, gather, pack
 from jaxsmooth.cli.curves import Curves, Points, grid_points, listed_points, select
-from jaxsmooth.cli.reading import PARQUET, WORKBOOKS, Layout, read_table
+from jaxsmooth.cli.destinations import check_destinations
+from jaxsmooth.cli.reading import Layout, read_table
 from jaxsmooth.cli.table import Spelling
 from jaxsmooth.core.fit import Fit, summarize
+from jaxsmooth.report.files import write_table
 from jaxsmooth.runtime.files import replacing
 from jaxsmooth.runtime.status import FitWarning
 from jaxsmooth.smoothers.table import METHODS
-
-_QUIET_SECONDS = 2  # before the progress bar appears
 
 Fitted = list[tuple[np.ndarray, Fit]]  # each batch's groups, and its fit of shape (columns, groups)
 
@@ -30,7 +29,9 @@ def fit_file(arguments: argparse.Namespace, options: dict[str, Any]) -> None:
     """Run the subcommand. `options` are those of the method."""
     wants_numbers = arguments.grid is not None or arguments.at or arguments.deriv
     output = arguments.output or ("-" if wants_numbers else None)
-    _check_results(arguments, output)
+    if not 0 < arguments.level < 1:
+        raise ValueError(f"--level {arguments.level:g} must be between 0 and 1, such as 0.95")
+    check_destinations(output, arguments.plot, [arguments.file, arguments.at])
     curves, points = read_curves(arguments)
     fitted: Fitted = []
     estimates: dict[str, np.ndarray] = {}
@@ -44,25 +45,11 @@ def fit_file(arguments: argparse.Namespace, options: dict[str, Any]) -> None:
                 column[:, batch.points[real]] = values[:, real]
     _report_failures(curves, fitted)
     if output:
-        writing.write_csv(_joined(points.frame, estimates, curves.y_names), output)
+        table = _joined(points.frame, estimates, curves.y_names)
+        write_table(table, sys.stdout.buffer if output == "-" else Path(output))
     if arguments.plot:
         _plot(curves, fitted, arguments)
     print(_summary(curves, fitted), file=sys.stderr if output == "-" else sys.stdout)
-
-
-def _check_results(arguments: argparse.Namespace, output: str | None) -> None:
-    if not 0 < arguments.level < 1:
-        raise ValueError(f"--level {arguments.level:g} must be between 0 and 1, such as 0.95")
-    if output and Path(output).suffix.lower() in WORKBOOKS + PARQUET:
-        raise ValueError(f"--output {output}: the output is CSV; give it a name ending in .csv")
-    if arguments.plot and Path(arguments.plot).suffix.lower() not in (
-        ".png",
-        ".pdf",
-        ".svg",
-        ".jpg",
-    ):
-        raise ValueError(f"--plot {arguments.plot} must end in .png, .pdf, .svg or .jpg")
-    writing.check_destinations([output, arguments.plot], [arguments.file, arguments.at])
 
 
 def read_curves(arguments: argparse.Namespace) -> tuple[Curves, Points]:
@@ -83,7 +70,8 @@ def read_curves(arguments: argparse.Namespace) -> tuple[Curves, Points]:
 def _with_progress(curves: Curves, points: Points) -> Iterator[Batch]:
     columns = len(curves.y)
     total = columns * len(curves.labels)
-    with tqdm(total=total, unit="curve", delay=_QUIET_SECONDS, leave=False, disable=None) as bar:
+    label = "fitting (a first run also compiles)"
+    with tqdm(desc=label, total=total, unit="curve", leave=False, disable=None) as bar:
         for batch in pack(curves.rows.group, points.group, columns):
             yield batch
             bar.update(columns * len(batch.groups))
