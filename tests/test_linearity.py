@@ -11,7 +11,7 @@ from scipy import stats
 import jaxsmooth as js
 
 X, Y = sine()
-NOISE = np.random.default_rng(0).standard_normal((2000, 100))
+NOISE = np.random.default_rng(0).standard_normal((8000, 100))
 
 
 def dense_test(x, y, weights):
@@ -26,8 +26,8 @@ def dense_test(x, y, weights):
         df = terms1 - terms0, len(x) - terms1
         statistic = (rss0 - rss1) / df[0] / (rss1 / df[1])
         steps.append((stats.f.sf(statistic, *df), statistic, df))
-    pvalue, statistic, df = min(steps)
-    return statistic, df, -np.expm1(3 * np.log1p(-pvalue))
+    _, statistic, df = min(steps)
+    return statistic, df, stats.combine_pvalues([step[0] for step in steps]).pvalue
 
 
 @pytest.mark.parametrize("bend", [0, 0.2, 1])
@@ -67,9 +67,19 @@ CURVES = {
 }
 
 
+def power_of_one_f_test(ys, count):
+    """The textbook test of a line against one regression spline."""
+    designs = np.vander(X, 2), natural_model(X, quantile_knots(X, count))[0]
+    line, spline = (np.linalg.lstsq(design, ys.T)[1] for design in designs)
+    spare = len(X) - count - 2
+    return np.mean(stats.f.sf((line - spline) / count / (spline / spare), count, spare) < 0.05)
+
+
 @pytest.mark.parametrize("curve", CURVES.values(), ids=CURVES)
-def test_power(curve):
-    assert np.mean(js.linearity_test(X, curve + NOISE).pvalue < 0.05) > 0.85
+def test_power_is_near_that_of_the_f_test_that_suits_the_curve(curve):
+    ys = curve + NOISE[:2000]
+    best = max(power_of_one_f_test(ys, count) for count in (1, 5, 23))
+    assert np.mean(js.linearity_test(X, ys).pvalue < 0.05) > best - 0.06
 
 
 def test_auto_mpg_is_not_a_line(shared):

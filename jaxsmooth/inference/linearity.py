@@ -3,8 +3,8 @@
 An automatic fit to a true line is often that line, so an F statistic built on it is 0/0. Here the
 line is compared with unpenalised natural splines on fixed knots, each nested in the next. Under a
 line with Gaussian noise, the F statistics of the successive steps are exactly F-distributed and
-independent, so Šidák's rule turns the least of their p-values into an exact one. The early steps
-find a gentle bend, and the late ones a wiggle.
+independent, so Fisher's rule combines their p-values into an exact one. The early steps find a
+gentle bend and the late ones a wiggle, while a peak or a jump adds a little to each.
 """
 
 import dataclasses
@@ -18,7 +18,7 @@ from jax import lax
 from jaxsmooth.core.driver import padded_rows
 from jaxsmooth.core.inputs import Design, read_data
 from jaxsmooth.core.sample import Sample, clean
-from jaxsmooth.runtime.arrays import Array, ArrayLike, epsilon, is_concrete, record
+from jaxsmooth.runtime.arrays import Array, ArrayLike, count_of, epsilon, is_concrete, record
 from jaxsmooth.runtime.batching import lanes_for, map_batch, operand
 from jaxsmooth.runtime.status import Status, announce, blank_unless, earliest, first_status, is_ok
 from jaxsmooth.smoothers.bases import natural_basis, quantile_breaks
@@ -39,7 +39,7 @@ class LinearityTest:
     df : (..., 2)
         Its numerator and denominator degrees of freedom.
     pvalue : (...)
-        The chance that a line would give as strong a result, at any of the steps.
+        The chance that a line would give as strong a result, over all the steps together.
     status : (...)
         A `Status` code for each curve.
     """
@@ -96,7 +96,7 @@ def _test_one(design: Design, y: Array) -> LinearityTest:
     usable = room & jnp.all(dfs > 0, axis=1)
     pvalues = jnp.where(usable, _f_tail(statistics, *jnp.maximum(dfs, 1).T), 1)
     best = jnp.argmin(jnp.where(usable, pvalues, 2))
-    pvalue = -jnp.expm1(jnp.sum(usable).astype(y.dtype) * jnp.log1p(-pvalues[best]))
+    pvalue = _combined(pvalues, count_of(usable, y))
     status = earliest(status, first_status([(~usable.any(), Status.TOO_FEW_POINTS_TO_TEST)]))
     return blank_unless(is_ok(status), LinearityTest(statistics[best], dfs[best], pvalue, status))
 
@@ -122,6 +122,12 @@ def _step(sample: Sample, smaller: tuple, larger: tuple) -> tuple[jax.Array, jax
     gain, variance = changes**2 @ sample.w / jnp.maximum(df, 1)
     # Without the floor, an exact line would compare one rounding error with another.
     return gain / jnp.maximum(variance, sample.count * sample.noise_floor), df
+
+
+def _combined(pvalues: Array, count: Array) -> jax.Array:
+    """Apply Fisher's rule to `count` independent p-values, which may be padded with ones."""
+    evidence = -jnp.sum(jnp.log(jnp.maximum(pvalues, jnp.finfo(pvalues.dtype).tiny)))
+    return jax.scipy.special.gammaincc(lax.stop_gradient(count), evidence)
 
 
 def _f_tail(statistic: Array, numerator: Array, denominator: Array) -> jax.Array:
