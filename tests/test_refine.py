@@ -9,7 +9,6 @@ import optax
 import pytest
 from helpers import assert_finite, assert_same, methods, natural_model, rms, sine, wave
 from scipy.optimize import minimize
-from scipy.stats import norm
 
 import jaxsmooth as js
 
@@ -101,8 +100,8 @@ def test_squared_loss_gives_the_plain_fit():
     "tau", [0.9, pytest.param(0.25, marks=slow), pytest.param(0.5, marks=slow)]
 )
 def test_pinball_estimates_a_quantile_for_each_curve_of_a_batch(tau):
-    fit = refined(X, CLEAN, js.penalized_spline, loss=js.pinball(tau))
-    errors = fit.fitted - wave(X) - 0.3 * norm.ppf(tau)
+    fit = refined(X, CLEAN, loss=js.pinball(tau))
+    errors = fit.fitted - wave(X) - np.quantile(CLEAN - wave(X), tau)
     assert np.mean(fit.residuals < 0) == pytest.approx(tau, abs=0.02)
     assert abs(errors.mean()) < 0.03
     assert rms(errors) < 0.13
@@ -121,7 +120,9 @@ def test_a_batch_is_a_loop_and_a_bad_curve_stays_alone():
 @slow
 @pytest.mark.parametrize("optimizer", [optax.adam(0.03), optax.lbfgs()], ids=["adam", "lbfgs"])
 def test_an_optax_optimiser_reaches_the_same_fit(optimizer):
-    assert_same(refined(X, Y, optimizer=optimizer).fitted, refined(X, Y).fitted, CLEAN, 0.01)
+    with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+        fit = refined(X, Y, optimizer=optimizer)
+    assert_same(fit.fitted, refined(X, Y).fitted, CLEAN, 0.01)
 
 
 def test_running_out_of_steps_is_reported():
@@ -143,14 +144,16 @@ def probed(y, method=js.penalized_spline):
 @slow
 def test_gradient_matches_central_differences(x64):
     slope = (probed(Y + 1e-4 * DIRECTION) - probed(Y - 1e-4 * DIRECTION)) / 2e-4
-    assert jax.jit(jax.grad(probed))(Y) @ DIRECTION == pytest.approx(slope, rel=1e-3)
+    np.testing.assert_allclose(jax.jit(jax.grad(probed))(Y) @ DIRECTION, slope, rtol=1e-3)
 
 
-def test_float32_under_jit_and_grad():
-    compiled = jax.jit(jax.value_and_grad(functools.partial(probed, method=js.smoothing_spline)))
+@pytest.mark.parametrize("lam", [1e-3, pytest.param(None, marks=slow)])
+def test_float32_under_jit_and_grad(lam):
+    method = functools.partial(js.smoothing_spline, lam=lam)
+    compiled = jax.jit(jax.value_and_grad(functools.partial(probed, method=method)))
     value, gradient = compiled(jnp.asarray(Y))
-    ahead, here, behind = (probed(Y + s * DIRECTION, js.smoothing_spline) for s in (1e-4, 0, -1e-4))
-    assert value == pytest.approx(here, abs=0.02)
+    ahead, here, behind = (probed(Y + s * DIRECTION, method) for s in (1e-4, 0, -1e-4))
+    assert float(value) == pytest.approx(here, abs=0.02)
     assert np.asarray(gradient) @ DIRECTION == pytest.approx((ahead - behind) / 2e-4, rel=0.02)
     for y in (np.where(HIT[1], np.nan, Y), np.ones(100)):
         assert_finite(compiled(jnp.asarray(y)))

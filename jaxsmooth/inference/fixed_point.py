@@ -1,5 +1,6 @@
 """Solving ``z = T(z)`` with an optax optimiser, and differentiating the answer."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -115,6 +116,9 @@ def _condition(gap_at: Partial, point: Array) -> Array:
 
 
 def _solve_linearised(condition: Partial, point: Array, shift: Array) -> Array:
-    _, jacobian = jax.linearize(condition, point)
-    tolerance = epsilon(point) ** 0.6
-    return jax.scipy.sparse.linalg.bicgstab(jacobian, shift, tol=tolerance, maxiter=100)[0]
+    def solve(product: Callable[[Array], Array], rhs: Array) -> Array:
+        tolerance = epsilon(rhs) ** 0.6
+        return jax.scipy.sparse.linalg.bicgstab(product, rhs, tol=tolerance, maxiter=100)[0]
+
+    # Reverse mode transposes this function, which JAX cannot do to `bicgstab` itself.
+    return lax.custom_linear_solve(jax.linearize(condition, point)[1], shift, solve, solve)
