@@ -6,7 +6,7 @@ that of the best fixed bandwidth for its curve and n, which only the true curve 
 
 import numpy as np
 
-from jaxsmooth.smoothers.kernel import kernel_regression
+from jaxsmooth import kernel_regression
 
 CURVES = {
     "line": lambda x: x,

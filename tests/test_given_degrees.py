@@ -12,18 +12,15 @@ from numpy.polynomial.polynomial import polyder, polyroots, polyval
 from scipy.integrate import quad
 from scipy.optimize import least_squares
 
-from jaxsmooth.core.driver import fit_curves
-from jaxsmooth.core.inputs import read_data
-from jaxsmooth.smoothers.given_degrees import GivenDegrees, GivenDegreesFit
+import jaxsmooth as js
 
 X = np.linspace(1, 5, 60)
 # One pair of poles at 3 ± 0.5i, and a real one at 6.
 TOP, BOTTOM = np.array([1, 2, -1, 0.1]), np.poly([3 + 0.5j, 3 - 0.5j, 6]).real[::-1] / -55.5
 
 
-def pade(x, y, degrees=(3, 3), weights=None, freeze_choice=False):
-    smoother = GivenDegrees(degrees=degrees, freeze_choice=freeze_choice)
-    return fit_curves(GivenDegreesFit, smoother, read_data(x, y, weights), {})
+def pade(x, y, degrees=(3, 3), **options):
+    return js.pade(x, y, degrees=degrees, **options)
 
 
 def truth(x):
@@ -104,7 +101,8 @@ def test_training_cannot_put_a_pole_in_the_data():
     @jax.jit
     def step(curve, state):
         loss, gradient = jax.value_and_grad(lambda c: jnp.mean((c(grid) - target) ** 2))(curve)
-        updates, state = optimizer.update(gradient, state)
+        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+            updates, state = optimizer.update(gradient, state)
         return optax.apply_updates(curve, updates), state, loss
 
     trained, state = curve, optimizer.init(curve)
@@ -128,7 +126,7 @@ def test_gradients_match_differences(x64):
             value_and_gradient(*point[:index], point[index] + each, *point[index + 1 :])[0]
             for each in (step, -step)
         )
-        assert gradient @ step == pytest.approx((up - down) / 2, rel=1e-4)
+        np.testing.assert_allclose(gradient @ step, (up - down) / 2, rtol=1e-4)
     for y in (np.full_like(X, 7), 2 - X, truth(X)):
         assert np.isfinite(value_and_gradient(X, y, X)[1]).all()
 

@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxsmooth.runtime.status import FitWarning, Status
-from jaxsmooth.smoothers.kernel import kernel_regression
+from jaxsmooth import FitWarning, Status, kernel_regression
 
 TEXTBOOK = {
     "uniform": lambda d: 1.0 * (d <= 1),

@@ -1,7 +1,6 @@
 """`pade_ttls`, against the literal formulas of Ahmed, Aydin and Yilmaz (2020)."""
 
 import pickle
-import re
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +8,8 @@ import numpy as np
 import pytest
 from numpy.polynomial.polynomial import polyroots, polyval
 
-from jaxsmooth.runtime.status import FitWarning, Status
+from jaxsmooth import FitWarning, Status, pade_ttls
 from jaxsmooth.smoothers import pade_ttls_system
-from jaxsmooth.smoothers.pade_ttls import pade_ttls
 
 X = (np.arange(120) + 0.5) / 120
 PEAKS = 1 / ((X - 0.3) ** 2 + 0.01) + 1 / ((X - 0.9) ** 2 + 0.04) - 6
@@ -179,20 +177,18 @@ def test_gradients_match_differences_beside_a_failed_curve(x64):
             value_and_gradient(*point[:index], point[index] + each, *point[index + 1 :])[0]
             for each in (step, -step)
         )
-        assert np.sum(gradient * step) == pytest.approx((up - down) / 2, rel=1e-5)
+        np.testing.assert_allclose(np.sum(gradient * step), (up - down) / 2, rtol=1e-5)
 
 
-def test_a_gpu_batches_every_factorisation(x64, monkeypatch):
-    """cuSOLVER batches an SVD up to 32 × 32, and a QR up to 128 rows; JAX loops past those."""
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    x, y = jax.ShapeDtypeStruct((2001,), float), jax.ShapeDtypeStruct((50, 2001), float)
-    traced = jax.jit(lambda x, y: pade_ttls(x, y, degrees=(15, 15))).trace(x, y)
-    program = traced.lower(lowering_platforms=("cpu",)).as_text()
-    calls = re.findall(r"custom_call @lapack_d(\w+?)_ffi.*: \(tensor<([\dx]+)xf64>", program)
-    limits = {"gesdd": 32, "geqrf": 128, "potrf": np.inf}
-    assert {name for name, _ in calls} == set(limits)
-    for name, shape in calls:
-        batch, *sizes = map(int, shape.split("x"))
-        assert batch == 50
-        assert len(sizes) == 2
-        assert max(sizes) <= limits[name]
+def test_gradients_hold_when_singular_values_repeat(x64):
+    """A line makes the dropped singular values all zero, where `jnp.linalg.svd` has no slope."""
+
+    def solution(y):
+        fit = pade_ttls(X, y, degrees=(2, 2), rank=4)
+        return jnp.hstack([fit.numerator, fit.denominator[1:]])
+
+    y, direction = 3 - X, np.random.default_rng(0).standard_normal(len(X))
+    assert np.isinf(pade_ttls(X, y, degrees=(2, 2)).gcv_path[4:]).all()
+    up, down = (literal(X, y + step * direction, (2, 2), 4)["beta"] for step in (1e-7, -1e-7))
+    slope = jax.jit(jax.jacrev(solution))(y) @ direction
+    assert_close(slope, (up - down) / 2e-7, 1e-5)

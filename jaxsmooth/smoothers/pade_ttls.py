@@ -101,7 +101,7 @@ class PadeTTLS:
         return self._compute(_filter_factors, self.x, self.y, self.weights)
 
     def curve(self, x_new: ArrayLike) -> Array:
-        """Evaluate ``A / B``, poles and all, at a number, an array (k,), or a row for each curve."""
+        """Evaluate ``A / B``, poles and all, at points that broadcast as those of a `Fit` do."""
         points, _ = as_real_or_days("x_new", x_new)
         common_batch({"the fit": self.status.shape, "x_new": points.shape[:-1]})
         values = self._compute(_quotient, points if points.ndim else points[None])
