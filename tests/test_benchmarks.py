@@ -56,3 +56,16 @@ def test_every_job_and_every_peer_runs(script, monkeypatch, tmp_path):
         assert timing.seconds(job.prepare(*jobs.draw(100))) > 0
     for peer in {peer for job in jobs.JOBS.values() for peer in job.peers}:
         assert peers.peer_seconds(peer, timing.Cell("", 100)) > 0
+
+
+def test_real_data_holds_each_row_out_once(script):
+    real_data = script("real_data")
+    tables = {n: pd.DataFrame({"x": np.arange(n), "y": np.ones(n)}) for n in (7, 12)}
+    _, y, left_out = real_data.as_batch(tables)
+    assert not left_out[:, 0].any()
+    assert left_out.sum(axis=1).tolist() == [[1] * 7 + [0] * 5, [1] * 12]
+    remembered = np.where(left_out, 3, y)  # right on the rows that it saw, and off by 2 elsewhere
+    assert real_data.errors(remembered[0], y[0], left_out[0]) == {
+        "training MSE": 0,
+        "held-out MSE": 4,
+    }
