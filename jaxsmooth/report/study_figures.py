@@ -129,5 +129,5 @@ def _legend(figure: Figure, methods: Sequence[str]) -> None:
     figure.legend(handles, list(methods), loc="outside upper center", ncols=7, frameon=False)
 
 
-def _colour(place: int) -> tuple[float, ...]:
+def _colour(place: int) -> tuple[float, float, float, float]:
     return mpl.colormaps["tab10"](place % 10)

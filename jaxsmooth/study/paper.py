@@ -49,8 +49,8 @@ def methods(
     chosen: dict[str, Method] = {}
     for name in names:
         if check_choice("method", name, NAMES) == "P-TTLS":
-            chosen[LINEARIZED] = Native(functools.partial(_linearized, degrees=tuple(degrees)))
-            chosen[CURVE] = Native(functools.partial(_rational, degrees=tuple(degrees)))
+            chosen[LINEARIZED] = Native(functools.partial(_linearized, degrees=degrees))
+            chosen[CURVE] = Native(functools.partial(_rational, degrees=degrees))
         else:
             chosen[name] = as_method(smoother(name))
     return chosen
@@ -62,11 +62,11 @@ def smoother(name: str) -> Callable[..., Any]:
     return functools.partial(METHODS[function], **options)
 
 
-def _linearized(x: Array, y: Array, degrees: tuple[int, ...]) -> Array:
+def _linearized(x: Array, y: Array, degrees: tuple[int, int]) -> Array:
     return jaxsmooth.pade_ttls(x, y, degrees=degrees).linearized
 
 
-def _rational(x: Array, y: Array, degrees: tuple[int, ...]) -> Array:
+def _rational(x: Array, y: Array, degrees: tuple[int, int]) -> Array:
     return jaxsmooth.pade_ttls(x, y, degrees=degrees).curve(x)
 
 

@@ -35,7 +35,7 @@ def on_each(action: Callable[[], T]) -> list[T]:
 
 def on_first(action: Callable[[], T]) -> T:
     """Run `action` in the first process alone, and give all of them its result."""
-    results: list[Any] = on_each(action if jax.process_index() == 0 else lambda: None)  # type: ignore[arg-type]
+    results: list[Any] = on_each(action if jax.process_index() == 0 else lambda: None)
     return results[0]
 
 
