@@ -143,7 +143,8 @@ def probed(y, method=js.penalized_spline):
 
 @slow
 def test_gradient_matches_central_differences(x64):
-    slope = (probed(Y + 1e-4 * DIRECTION) - probed(Y - 1e-4 * DIRECTION)) / 2e-4
+    # A longer step crosses a kink: the scale is a median, and the loss is in pieces.
+    slope = (probed(Y + 1e-5 * DIRECTION) - probed(Y - 1e-5 * DIRECTION)) / 2e-5
     np.testing.assert_allclose(jax.jit(jax.grad(probed))(Y) @ DIRECTION, slope, rtol=1e-3)
 
 
