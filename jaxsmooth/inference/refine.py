@@ -84,7 +84,9 @@ def refine(
     if not isinstance(fit, Fit):
         raise TypeError(f"fit is a {type(fit).__name__}; give what one of the smoothers returned")
     if loss is None:
-        from optax import huber_loss as loss
+        import optax
+
+        loss = optax.huber_loss
     if not callable(loss):
         raise TypeError(f"loss={loss!r} must be a function, such as optax.huber_loss")
     data = read_data(x, y, weights)
