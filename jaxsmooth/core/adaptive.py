@@ -2,7 +2,7 @@
 
 It is the pilot that gives `pade` and `smooth` their weights, a member of `smooth`, and the
 reference from which every smoother's uncertainty is measured. The log roughness is a broken line
-under a random-walk prior, fitted together with the noise by a fixed number of scoring steps on REML.
+under a random-walk prior, fitted with the noise by a fixed number of scoring steps on REML.
 """
 
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _NODES = 24
 _STEPS = 10
 _NOISE_FROM_STEP = 2  # until the spline has found the peaks, their residuals look like noise
 _STARTS = 12
-_WALK_PRECISION = 0.7
+_WALK_PRECISION = 0.45
 _DAMPING = 0.05
 _CURVATURE = 0.35
 
@@ -68,9 +68,8 @@ def fit(sample: Sample) -> Model:
         shape = model.noise.coefficients
         weights = sample.w * jnp.exp(-noise.log_shape(terms, shape))
         spline = solve(sample.u, weights, sample.y, _roughness(hats, model.log_roughness))
-        variance = jnp.exp(
-            criteria.log_mean(spline.misfit, jnp.maximum(sample.count - 2, 1), sample)
-        )
+        contrasts = jnp.maximum(sample.count - 2, 1)
+        variance = jnp.maximum(spline.misfit / contrasts, sample.noise_floor)
         edf, penalty = hats @ spline.covariances.edf, hats @ spline.states.penalty / variance
         squares = weights * (sample.y - spline.states.value) ** 2 / variance
         freedom = jnp.where(weights > 0, jnp.maximum(1 - weights * spline.covariances.value, 0), 0)

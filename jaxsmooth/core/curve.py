@@ -122,7 +122,7 @@ def at_points(
     *,
     cells: int = 2**15,
 ) -> Any:
-    """Run ``program(subject, *positions)`` for each curve, on points given in the caller's units."""
+    """Run ``program(subject, *positions)`` for each curve, at points in the caller's units."""
     arrays = [_read_points(name, value, curve.dates) for name, value in points.items()]
     shape = common_batch({name: array.shape for name, array in zip(points, arrays, strict=True)})
     leader = next((array for array in arrays if not is_concrete(array)), curve.frame.span)

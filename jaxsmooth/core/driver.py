@@ -14,7 +14,15 @@ from jaxsmooth.core.inputs import Data, Design, arrange, common_batch
 from jaxsmooth.core.sample import Sample, clean
 from jaxsmooth.core.smoother import Estimate, Smoother
 from jaxsmooth.runtime.arrays import Array, cast, is_concrete, namespace, ratio, working_dtype
-from jaxsmooth.runtime.batching import Operand, lanes_for, map_batch, operand, pad, padded_length
+from jaxsmooth.runtime.batching import (
+    Operand,
+    Shortcut,
+    lanes_for,
+    map_batch,
+    operand,
+    pad,
+    padded_length,
+)
 from jaxsmooth.runtime.status import Status, announce, blank_unless, earliest, first_status, is_ok
 
 F = TypeVar("F", bound=Fit)
@@ -36,11 +44,13 @@ def fit_curves(
     design, y = padded_rows(data, *(setting.value for setting in settings.values()))
     n, length, dtype = data.y.shape[-1], y.shape[-1], y.dtype
     settings = {name: Operand(cast(value, dtype), axes) for name, (value, axes) in settings.items()}
+    program = _FitOne(smoother, tuple(settings), data.dates, revise)
     result = map_batch(
-        _FitOne(smoother, tuple(settings), data.dates, revise),
+        program,
         [design, operand(y), *settings.values()],
         lanes=lanes_for(length, smoother.cells),
         dtype=dtype,
+        shortcut=program.shortcut,
     )
 
     def per_curve(array: Array, axes: tuple[int, ...]) -> Array:
@@ -77,6 +87,15 @@ class _FitOne:
     setting_names: tuple[str, ...]
     dates: bool
     revise: Revision | None
+
+    @property
+    def shortcut(self) -> Shortcut | None:
+        if self.revise or (smaller := self.smoother.shortcut) is None:
+            return None
+        return Shortcut(
+            dataclasses.replace(self, smoother=smaller),
+            suffices=lambda result: bool(np.all(result["status"] != Status.NOT_CONVERGED)),
+        )
 
     def __call__(self, design: Design, y: Array, *values: Array) -> dict[str, Any]:
         settings = dict(zip(self.setting_names, values, strict=True))

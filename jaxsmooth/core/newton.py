@@ -18,6 +18,7 @@ class Expansion(NamedTuple):
     gradient: Array
     hessian: Array
     gauss_newton: Array  # a positive semidefinite stand-in, for where the Hessian is indefinite
+    units: Array = 1.0  # what a step of 1 in each of the flattened parameters stands for
     extras: Any = None
 
 
@@ -35,12 +36,12 @@ def minimize(
 ) -> tuple[jax.Array, Expansion]:
     """Descend until a step promises less than `tolerance`. Return the point and its expansion.
 
-    Parameters should be scaled so that a step of 1 is a long one. The search has no derivative:
+    A step of 1 in the expansion's units should be a long one. The search has no derivative:
     call it on data under `stop_gradient`, and give its answer one with `derivatives.implicit`.
     """
 
     def advance(state: _State) -> _State:
-        trial = state.point + state.step
+        trial = state.point + state.expansion.units * state.step.reshape(start.shape)
         found, old = expand(trial), state.expansion
         # Near the minimum the gain is below rounding, and the gradient is the better judge.
         better = found.value <= old.value + 64 * epsilon(trial) * jnp.abs(old.value)
@@ -59,7 +60,7 @@ def minimize(
     infinity = jnp.full_like(blank.value, jnp.inf)
     damping = jnp.full_like(infinity, 0.06)
     first = _State(
-        start, blank._replace(value=infinity), 0 * start, damping, jnp.int32(0), infinity
+        start, blank._replace(value=infinity), blank.gradient, damping, jnp.int32(0), infinity
     )
     last = lax.while_loop(unfinished, advance, first)
     return last.point, last.expansion

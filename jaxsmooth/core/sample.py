@@ -1,6 +1,7 @@
 """One clean curve: sorted, scaled, and with harmless numbers wherever data are missing or bad."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,17 @@ from jaxsmooth.core.frame import Frame
 from jaxsmooth.core.inputs import Design
 from jaxsmooth.runtime.arrays import Array, count_of, epsilon, ratio, record
 from jaxsmooth.runtime.status import Status, earliest, first_status
+
+
+class Line(NamedTuple):
+    """``level + slope · (u − centre)``."""
+
+    centre: Array
+    level: Array
+    slope: Array
+
+    def __call__(self, u: Array) -> jax.Array:
+        return self.level + self.slope * (u - self.centre)
 
 
 @record
@@ -61,6 +73,13 @@ class Sample:
     def noise_floor(self) -> jax.Array:
         """A variance at rounding level, which keeps logarithms finite on exact data."""
         return self.variance * (30 * epsilon(self.y)) ** 2
+
+    def line(self) -> Line:
+        """Return the least-squares line."""
+        share = self.w / jnp.sum(self.w)
+        centre, level = share @ self.u, share @ self.y
+        lever = share * (self.u - centre)
+        return Line(centre, level, ratio(lever @ (self.y - level), lever @ (self.u - centre)))
 
 
 def clean(design: Design, y: Array, *, centre: bool = True) -> tuple[Sample, jax.Array]:

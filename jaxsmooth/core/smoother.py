@@ -44,6 +44,11 @@ class Smoother(abc.ABC):
         return 2**15
 
     @property
+    def shortcut(self) -> "Smoother | None":
+        """A smaller program that gives the same answer, or else `Status.NOT_CONVERGED`."""
+        return None
+
+    @property
     def centres_y(self) -> bool:
         """Whether adding a constant to y only adds it to the curve."""
         return True

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxsmooth.core.curve import Shape, along_tangent, integrate_panels
-from jaxsmooth.linalg.kalman import States
 from jaxsmooth.runtime.arrays import Array, epsilon, ratio, record, static
 
 
@@ -57,7 +56,7 @@ def clamped(breaks: Array, degree: int) -> jax.Array:
     return jnp.pad(breaks, degree, mode="edge")
 
 
-def through(u: Array, states: States) -> Spline:
+def through(u: Array, value: Array, slope: Array, curvature: Array) -> Spline:
     """Return the cubic spline with the given value and derivatives at each of the sorted `u`.
 
     Each coefficient is the spline's blossom at three neighbouring knots, expanded about the middle
@@ -66,5 +65,5 @@ def through(u: Array, states: States) -> Spline:
     knots = clamped(u, 3)
     middle = knots[2:-2]
     before, after = knots[1:-3] - middle, knots[3:-1] - middle
-    value, slope, curvature = (jnp.pad(a, 1, mode="edge") for a in states[:3])
+    value, slope, curvature = (jnp.pad(a, 1, mode="edge") for a in (value, slope, curvature))
     return Spline(knots, value + slope * (before + after) / 3 + curvature * before * after / 6, 3)

@@ -28,7 +28,7 @@ from jaxsmooth.runtime.status import blank_unless
 
 KINDS = ("pointwise", "simultaneous", "prediction")
 # The roughness is an estimate, and too small a one would give narrow intervals about a flat curve.
-_ROUGHNESS_ALLOWANCE = 1.0
+_ROUGHNESS_ALLOWANCE = 2.5
 # A spline's standardised error turns through about this many radians for each degree of freedom.
 _PATH_PER_EDF = 2.8
 # A slope wanders without a derivative of its own, so it crosses a band more often than the curve.
@@ -136,24 +136,19 @@ def _posterior(sample: Sample, model: adaptive.Model, u: Array, deriv: int) -> t
 
     The points join the data as rows of no weight, so gaps and ends need no formulas of their own.
     """
-    merged = jnp.concatenate([sample.u, u])
+    rows, merged = len(sample.u), jnp.concatenate([sample.u, u])
     order = jnp.argsort(merged)
     weights = model.weights(sample) * model.noise.typical
     at, w, y = merged[order], *(jnp.pad(a, (0, len(u)))[order] for a in (weights, sample.y))
     # Each piece of a gap keeps the roughness of the whole, so a point does not move the others.
-    closing_row = jnp.cumulative_sum(order < len(sample.u), include_initial=True)[:-1]
-    roughness = jnp.append(
-        model.roughness(sample.u, sample.gaps), model.roughness(sample.u[-1:], 0)
-    )
+    closing_row = jnp.cumulative_sum(order < rows, include_initial=True)[:-1]
+    roughness = model.roughness(jnp.pad(sample.u, (0, 1), "edge"), jnp.pad(sample.gaps, (0, 1)))
     states, spread, _ = adaptive.solve(at, w, y, _ROUGHNESS_ALLOWANCE * roughness[closing_row])
-    asked = (
-        jnp.zeros_like(order).at[order].set(jnp.arange(len(at), dtype=order.dtype))[len(sample.u) :]
-    )
+    asked = jnp.zeros_like(order).at[order].set(jnp.arange(len(at), dtype=order.dtype))[rows:]
     mean, variance = (states.slope, spread.slope) if deriv else (states.value, spread.value)
     freedom = jnp.maximum(sample.count - jnp.sum(w * spread.value), 1)
     edf = 2 + jnp.sum(jnp.maximum(spread.edf, 0))
     path_length = _PATH_PER_EDF * (edf - 1) * (_SLOPE_CROSSINGS if deriv else 1)
-    variance = jnp.maximum(
-        variance[asked] * model.noise.typical, epsilon(u) ** 2 * sample.noise_floor
-    )
+    least = epsilon(u) ** 2 * sample.noise_floor
+    variance = jnp.maximum(variance[asked] * model.noise.typical, least)
     return mean[asked], variance, freedom, path_length

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from jaxsmooth.runtime.arrays import Array, is_concrete, namespace
+from jaxsmooth.runtime.compiling import tuned_jit
 from jaxsmooth.runtime.sharding import Layout, layout_of, map_shards
 
 _SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
@@ -25,6 +26,13 @@ class Operand(NamedTuple):
 
     value: Any
     batch: tuple[int, ...]
+
+
+class Shortcut(NamedTuple):
+    """A smaller program that serves most members, and a test of whether its result will do."""
+
+    function: Callable[..., Any]
+    suffices: Callable[[Any], bool]
 
 
 def operand(array: Array, core_axes: int = 1) -> Operand:
@@ -61,20 +69,26 @@ def lanes_for(length: int, cells: int) -> int:
 
 
 def map_batch(
-    function: Callable[..., Any], operands: Sequence[Operand], *, lanes: int, dtype: np.dtype
+    function: Callable[..., Any],
+    operands: Sequence[Operand],
+    *,
+    lanes: int,
+    dtype: np.dtype,
+    shortcut: Shortcut | None = None,
 ) -> Any:
     """Apply `function` to each member of a batch, `lanes` members at a time.
 
     `function` must be hashable, since compiled programs are kept under it. Work on operands
     that the batch shares is done once for all lanes. Concrete operands are computed at `dtype`
-    whatever JAX's own setting, and give NumPy arrays.
+    whatever JAX's own setting, and give NumPy arrays. They try the `shortcut` first, so that
+    `function` is compiled only if a chunk needs it.
     """
     batch = np.broadcast_shapes(*(each.batch for each in operands))
     mapped = tuple(bool(each.batch) for each in operands)
     values = tuple(_flatten(each, batch) if each.batch else each.value for each in operands)
     count = math.prod(batch)
     if is_concrete(values):
-        result = _run_concrete(function, mapped, values, count, lanes, dtype)
+        result = _run_concrete(function, shortcut, mapped, values, count, lanes, dtype)
     elif batch and (layout := layout_of(_own(mapped, values))):
         result = _run_sharded(function, mapped, min(lanes, count), layout, *values)
     elif batch:
@@ -105,17 +119,18 @@ def _on_mapped(change: Callable[[Array], Array], mapped: Sequence[bool], values:
     ]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _run_one(function: Any, *values: Any) -> Any:
+def _apply(function: Any, *values: Any) -> Any:
     # A GPU would otherwise round the factors of a float32 product to ten bits.
     with jax.default_matmul_precision("highest"):
         return function(*values)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _run_lanes(function: Hashable, mapped: tuple[bool, ...], *values: Any) -> Any:
+def _apply_lanes(function: Hashable, mapped: tuple[bool, ...], *values: Any) -> Any:
     axes = [0 if is_mapped else None for is_mapped in mapped]
     return jax.vmap(functools.partial(_run_one, function), axes)(*values)
+
+
+_run_one = jax.jit(_apply, static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -132,7 +147,7 @@ def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *
         ]
         if lanes == 1:
             return _run_one(function, *merged)
-        return _run_lanes(function, mapped, *merged)
+        return _apply_lanes(function, mapped, *merged)
 
     if lanes == 1:
         return lax.map(run, own)
@@ -152,6 +167,7 @@ def _run_sharded(
 
 def _run_concrete(
     function: Hashable,
+    shortcut: Shortcut | None,
     mapped: tuple[bool, ...],
     values: tuple[Any, ...],
     count: int,
@@ -162,15 +178,21 @@ def _run_concrete(
     lanes = min(lanes, _SMALL_CHUNK) if count <= 4 * _SMALL_CHUNK else lanes
     single = lanes == 1 or count == 1
 
-    def compute(start: int) -> Any:
+    def run(program: Hashable, start: int) -> Any:
         # Both contexts belong to the thread. The first steps outside any jit of the caller's.
         with jax.core.eval_context(), jax.enable_x64(bool(dtype == np.float64)):
             if single:
-                result = _run_one(function, *_on_mapped(lambda leaf: leaf[start], mapped, values))
+                chunk = _on_mapped(lambda leaf: leaf[start], mapped, values)
+                result = tuned_jit(_apply, 1)(program, *chunk)
             else:
                 chunk = _on_mapped(lambda leaf: _rows(leaf, start, lanes), mapped, values)
-                result = _run_lanes(function, mapped, *chunk)
+                result = tuned_jit(_apply_lanes, 2)(program, mapped, *chunk)
             return jax.tree.map(np.asarray, result)
+
+    def compute(start: int) -> Any:
+        if shortcut and shortcut.suffices(result := run(shortcut.function, start)):
+            return result
+        return run(function, start)
 
     if not any(mapped):
         return jax.tree.map(lambda leaf: leaf[()], compute(0))

@@ -25,22 +25,45 @@ def implicit(point: jax.Array, condition: Partial, solve: Partial) -> jax.Array:
 def _implicit_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
     _, condition, solve = primals
     point = implicit(*primals)
-    leaves, structure = jax.tree.flatten(condition)
-    # Only the data that really move are differentiated: y alone is much cheaper than y, x and w.
-    moving = {
-        index: tangent
-        for index, tangent in enumerate(jax.tree.leaves(tangents[1]))
-        if not isinstance(tangent, SymbolicZero)
-    }
-
-    def at(moved: dict[int, jax.Array]) -> jax.Array:
-        return structure.unflatten([moved.get(i, leaf) for i, leaf in enumerate(leaves)])(point)
-
-    _, shift = jax.jvp(at, ({index: leaves[index] for index in moving},), (moving,))
-    return point, -solve(point, shift)
+    return point, -solve(point, _change(condition, tangents[1], point))
 
 
 implicit.defjvp(_implicit_jvp, symbolic_zeros=True)
+
+
+@jax.custom_jvp
+def as_if_from(result: T, recompute: Partial) -> T:
+    """Return `result`, with the derivative of ``recompute(result)`` in that function's data.
+
+    `recompute` must give `result` back. It runs only when a derivative is taken.
+    """
+    return result
+
+
+def _as_if_from_jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+    result, recompute = primals
+    return as_if_from(*primals), _change(recompute, tangents[1], result)
+
+
+as_if_from.defjvp(_as_if_from_jvp, symbolic_zeros=True)
+
+
+def _change(function: Partial, tangent: Partial, argument: Any) -> Any:
+    """Return how ``function(argument)`` changes with the function's data.
+
+    Only the data that really move are differentiated: y alone is much cheaper than y, x and w.
+    """
+    leaves, structure = jax.tree.flatten(function)
+    moving = {
+        index: leaf
+        for index, leaf in enumerate(jax.tree.leaves(tangent))
+        if not isinstance(leaf, SymbolicZero)
+    }
+
+    def at(moved: dict[int, jax.Array]) -> Any:
+        return structure.unflatten([moved.get(i, leaf) for i, leaf in enumerate(leaves)])(argument)
+
+    return jax.jvp(at, ({index: leaves[index] for index in moving},), (moving,))[1]
 
 
 def frozen_if(freeze: bool, choice: T) -> T:

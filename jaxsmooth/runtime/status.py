@@ -70,7 +70,7 @@ _MESSAGES = {
     Status.TOO_FEW_POINTS_FOR_DEGREES: (
         "x has fewer distinct values than the p + q + 1 coefficients; lower the degrees"
     ),
-    Status.BREAKDOWN: "the computation overflowed at this precision; rescale the data or use float64",
+    Status.BREAKDOWN: "the computation overflowed; rescale the data or use float64",
     Status.NOT_FINITE: "A, b or penalty has a NaN or an infinite value; leave those rows out",
     Status.BAD_RANK: "rank must be from 1 to the number of unknowns",
     Status.RANK_DEFICIENT: (

@@ -72,12 +72,23 @@ def pade(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AutomaticPade(Smoother):
+    """Also the base of every smoother that holds an automatic rational fit."""
+
+    quick: bool = False
+
     name = "pade"
     cells = 0  # each curve takes its own number of steps
 
+    @property
+    def shortcut(self) -> Smoother:
+        return dataclasses.replace(self, quick=True)
+
     def __call__(self, sample: Sample, settings: dict[str, Array]) -> Estimate:
-        rational = average.fit(pilot.run(sample, self.freeze_choice).coarse, self.freeze_choice)
+        coarse = pilot.run(sample, self.freeze_choice).coarse
+        rational = average.fit(coarse, freeze=self.freeze_choice, quick=self.quick)
         poles, residues = rational.form.poles_and_residues(sample.frame)
         details = {"poles": poles, "residues": residues, "pairs": rational.pairs}
-        status = first_status([(rational.ran_out, Status.OUT_OF_POLES)])
+        status = first_status(
+            [(~rational.finished, Status.NOT_CONVERGED), (rational.ran_out, Status.OUT_OF_POLES)]
+        )
         return Estimate(rational.form, jnp.minimum(rational.edf, sample.distinct), status, details)

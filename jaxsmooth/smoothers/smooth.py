@@ -11,16 +11,17 @@ from jaxsmooth.core.driver import fit_curves
 from jaxsmooth.core.fit import Fit
 from jaxsmooth.core.inputs import read_data
 from jaxsmooth.core.sample import Sample
-from jaxsmooth.core.smoother import Estimate, Smoother
+from jaxsmooth.core.smoother import Estimate
 from jaxsmooth.core.spline import Spline, through
 from jaxsmooth.runtime.arrays import Array, ArrayLike, record
 from jaxsmooth.runtime.derivatives import frozen_if
-from jaxsmooth.runtime.status import Status
+from jaxsmooth.runtime.status import Status, first_status
 from jaxsmooth.smoothers import pilot, warped
+from jaxsmooth.smoothers.pade import AutomaticPade
 from jaxsmooth.smoothers.rational import average
 
 MEMBERS = ("adaptive spline", "warped process", "rational")
-_EDF_PRICE = 3.0
+_EDF_PRICE = 3.5
 _TEMPERATURE = 8.0
 
 
@@ -98,27 +99,29 @@ class Blend(Shape):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Smooth(Smoother):
+class Smooth(AutomaticPade):
     name = "smooth"
-    cells = 0  # each curve takes its own number of steps
 
     def __call__(self, sample: Sample, settings: dict[str, Array]) -> Estimate:
         model, fine, coarse = pilot.run(sample, self.freeze_choice)
         spline, spline_edf = _adaptive_spline(fine, model)
         process, process_edf = warped.fit(coarse, self.freeze_choice)
-        rational = average.fit(coarse, self.freeze_choice)
+        rational = average.fit(coarse, freeze=self.freeze_choice, quick=self.quick)
         members = (spline, process, rational.form)
         edf = jnp.stack([spline_edf, process_edf, rational.edf])
-        rss = (fine.y[None] - jnp.stack([member(fine.u) for member in members])) ** 2 @ fine.w
+        values = jnp.stack([member(sample.given_u) for member in members])
+        misses = jnp.where(sample.w[None] > 0, sample.y[None] - values[:, sample.order], 0)
+        rss = misses**2 @ model.weights(sample)
         odds = -(rss + _EDF_PRICE * edf) / _TEMPERATURE
         shares = frozen_if(self.freeze_choice, jax.nn.softmax(odds))
         variance = model.noise.variance(jnp.linspace(0, 1, 41, dtype=edf.dtype))
         details = {"shares": shares, "noise_ratio": jnp.sqrt(variance.max() / variance.min())}
         total_edf = jnp.minimum(shares @ edf, sample.distinct)
-        return Estimate(Blend(members, shares), total_edf, jnp.int32(Status.OK), details)
+        status = first_status([(~rational.finished, Status.NOT_CONVERGED)])
+        return Estimate(Blend(members, shares), total_edf, status, details, shares @ values)
 
 
 def _adaptive_spline(fine: Sample, model: adaptive.Model) -> tuple[Spline, jax.Array]:
     roughness = model.roughness(fine.u, fine.gaps)
     states, spread, _ = adaptive.solve(fine.u, fine.w * model.noise.typical, fine.y, roughness)
-    return through(fine.u, states), 2 + jnp.sum(spread.edf)
+    return through(fine.u, *states[:3]), 2 + jnp.sum(spread.edf)

@@ -113,7 +113,7 @@ class AllKnots(Penalized):
 
     def spline(self, log_lam: Array) -> Spline:
         _, swept = kalman.sweep(self.rows, jnp.exp(-log_lam))
-        return through(self.sample.u, kalman.states(*swept, jnp.exp(-log_lam)))
+        return through(self.sample.u, *kalman.states(*swept, jnp.exp(-log_lam))[:3])
 
     def residuals_and_leverages(self, log_lam: Array) -> tuple[Array, Array]:
         _, swept = kalman.sweep(self.rows, jnp.exp(-log_lam))

@@ -1,5 +1,7 @@
 """The search for poles: add the most useful pair, move them all, and repeat while that pays."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -8,132 +10,108 @@ import numpy as np
 from jax import lax
 
 from jaxsmooth.core import newton
-from jaxsmooth.linalg.dense import solve_lower
 from jaxsmooth.runtime.arrays import Array, epsilon
-from jaxsmooth.smoothers.rational.fractions import pair_terms
-from jaxsmooth.smoothers.rational.objective import LinearFit, Problem, expand, least_width
+from jaxsmooth.smoothers.rational.dictionary import Dictionary, dictionary_for, most_useful
+from jaxsmooth.smoothers.rational.objective import LinearFit, Problem, expand
 
-MAX_PAIRS = 32
 KEPT = 3
-_CAPACITIES = (7, MAX_PAIRS)  # most curves end in the first, where a step is ten times cheaper
-_LEVELS = 6
-_MAX_STEPS = 40
-_PAIR_PRICE = 4.0
-_SIZE_PRICE = 2.0
-_WIDTH_PRICE = 0.0
-_PILOT_FREEDOM = 30.0
-_PATIENCE = 6.0
+_MAX_STEPS = 60
+_UNEXPLAINED = 1.3  # a mean squared residual, over the pilot's noise, that calls for more pairs
+_PAIR_PRICE = 1.0
+_PATIENCE = 4.0  # the search goes on while the score is this close to the best
 
 
-class Candidates(NamedTuple):
-    """The best few sets of poles, best first, with their numbers of pairs and their scores."""
+class Candidate(NamedTuple):
+    """Poles (2, K), of which the first `pairs` are in use, and how well they fit."""
 
     poles: Array
     pairs: Array
-    scores: Array
+    coefficients: Array
+    score: Array
+    rss: Array
 
 
-class _Search(NamedTuple):
-    poles: Array  # the next start
-    pairs: Array
-    kept: Candidates
-    going: Array
+class Search(NamedTuple):
+    """The best few candidates, in no order, and the next round's `pairs`: `poles` and `newest`."""
 
-
-class _Dictionary(NamedTuple):
+    kept: Candidate
     poles: Array
-    terms: Array  # the odd terms and then the even ones, times the weights
-    gram: Array  # (3, size): odd·odd, odd·even and even·even
+    newest: Array
+    pairs: Array
+    growing: Array
 
 
-def score(fit: LinearFit, pairs: Array, count: Array) -> jax.Array:
-    """Return −2 log evidence, roughly. The pilot's noise level counts as a few more rows."""
-    misfit = (count + _PILOT_FREEDOM) * jnp.log(fit.rss + _PILOT_FREEDOM)
-    price = _PAIR_PRICE + _SIZE_PRICE * jnp.log(count)
-    occam = _WIDTH_PRICE * 2 * jnp.sum(jnp.log(jnp.diagonal(fit.lower)))
-    return misfit + fit.cost - fit.rss + price * pairs.astype(count.dtype) + occam
+def candidate(problem: Problem, poles: Array, pairs: Array, fit: LinearFit) -> Candidate:
+    """Score the fit at some poles."""
+    return Candidate(poles, pairs, fit.coefficients, _score(problem, fit, pairs), fit.rss)
 
 
-def in_use(pairs: Array, capacity: int) -> jax.Array:
-    """Mark the first `pairs` of `capacity` places."""
-    return jnp.arange(capacity, dtype=pairs.dtype) < pairs
+def _score(problem: Problem, fit: LinearFit, pairs: Array) -> jax.Array:
+    """Return −2 log evidence, exact in the coefficients and at the best poles.
+
+    The noise level is integrated out, with the pilot's estimate counting as much as the residuals.
+    """
+    misfit = 2 * problem.rows * jnp.log1p(fit.rss / problem.rows)
+    occam = jnp.sum(jnp.log(jnp.diagonal(fit.lower)[2:] ** 2 / problem.ridge))
+    return misfit + fit.cost - fit.rss + occam + _PAIR_PRICE * pairs.astype(occam.dtype)
 
 
-def search(problem: Problem, count: Array, most_pairs: Array, capacity: int) -> Candidates:
-    """Grow from a line to at most `most_pairs` pairs, which is at most `capacity`."""
-    dictionary = _dictionary(problem, count)
-    poles = jnp.zeros((2, capacity), count.dtype)
-    none = jnp.zeros(KEPT, jnp.int32)
-    kept = Candidates(jnp.stack([poles] * KEPT), none, jnp.full(KEPT, jnp.inf, count.dtype))
-    state = _Search(poles, jnp.int32(0), kept, jnp.array(True))
-    for size in sorted({min(size, capacity) for size in _CAPACITIES}):
+def search(problem: Problem, most_pairs: Array, capacities: Sequence[int]) -> Search:
+    """Grow from a line to at most `most_pairs` pairs.
+
+    A step costs the square of the capacity, so the search moves to the next capacity only when it
+    outgrows the last. If it outgrows them all, it ends still `growing`.
+    """
+    dictionary, dtype, zero = dictionary_for(problem), problem.u.dtype, jnp.int32(0)
+    worst = jnp.array(np.inf, dtype)
+    blank = Candidate(jnp.zeros((2, 0), dtype), zero, jnp.zeros(2, dtype), worst, worst)
+    kept = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (KEPT, *leaf.shape)), blank)
+    state = Search(kept, blank.poles, jnp.zeros(2, dtype), zero, jnp.array(True))
+    for capacity in capacities:
         state = lax.while_loop(
-            lambda state, size=size: state.going & (state.pairs <= jnp.minimum(most_pairs, size)),
-            lambda state, size=size: _grow(problem, dictionary, count, state, size),
-            state,
+            lambda now: now.growing & (now.pairs <= now.poles.shape[1]),
+            functools.partial(_round, problem, dictionary, most_pairs),
+            state._replace(
+                kept=jax.vmap(functools.partial(resized, capacity=capacity))(state.kept),
+                poles=_resized(state.poles, capacity),
+            ),
         )
-    return state.kept
+    return state
 
 
-def _grow(
-    problem: Problem, dictionary: _Dictionary, count: Array, state: _Search, size: int
-) -> _Search:
-    """Settle the current poles, record them, and add a pair for the next round."""
-    settled, fit = _settle(problem, state.poles[:, :size], in_use(state.pairs, size))
-    poles = state.poles.at[:, :size].set(settled)
-    value = score(fit, state.pairs, count)
-    value = jnp.where(jnp.isnan(value), jnp.inf, value)
-    pool = jax.tree.map(
-        lambda old, new: jnp.concatenate([old, new[None]]),
-        state.kept,
-        Candidates(poles, state.pairs, value),
+def _round(problem: Problem, dictionary: Dictionary, most_pairs: Array, now: Search) -> Search:
+    """Settle the poles with one more pair, keep them if they are good, and choose the next."""
+    places, scores = np.arange(now.poles.shape[1], dtype=np.int32), now.kept.score
+    poles, at = newton.minimize(
+        functools.partial(expand, problem, used=places < now.pairs),
+        jnp.where((places == now.pairs - 1)[None], now.newest[:, None], now.poles),
+        tolerance=epsilon(scores) ** 0.5,
+        max_steps=_MAX_STEPS,
     )
-    best = lax.top_k(-pool.scores, KEPT)[1]
-    kept = jax.tree.map(lambda leaf: leaf[best], pool)
-    poles = poles.at[:, state.pairs].set(_most_useful(problem, dictionary, fit), mode="drop")
-    return _Search(poles, state.pairs + 1, kept, value < kept.scores[0] + _PATIENCE)
+    fit = at.extras
+    new = candidate(problem, poles, now.pairs, fit)
+    replaced = (jnp.arange(KEPT) == jnp.argmax(scores)) & (new.score < scores)
+    kept = jax.vmap(lambda old, out: jax.tree.map(functools.partial(jnp.where, out), new, old))
+    # On many equal waves no single pair gains much, but the residuals stay above the noise.
+    promising = (new.score < jnp.min(scores) + _PATIENCE) | (fit.rss > _UNEXPLAINED * problem.rows)
+    return Search(
+        kept=kept(now.kept, replaced),
+        poles=poles,
+        newest=most_useful(problem, dictionary, fit),
+        pairs=now.pairs + 1,
+        growing=promising & (now.pairs < most_pairs),
+    )
 
 
-def _settle(problem: Problem, start: Array, used: Array) -> tuple[jax.Array, LinearFit]:
-    # A long step moves a pole by its own width.
-    unit = jnp.stack([jnp.exp(start[1]), jnp.ones_like(start[1])]).ravel()
-    square = unit[:, None] * unit[None]
-
-    def scaled(move: Array) -> newton.Expansion:
-        at = expand(problem, start + (unit * move).reshape(start.shape), used)
-        return at._replace(
-            gradient=at.gradient * unit,
-            hessian=at.hessian * square,
-            gauss_newton=at.gauss_newton * square,
-        )
-
-    tolerance = epsilon(start) ** 0.5
-    move, at = newton.minimize(scaled, 0 * unit, tolerance=tolerance, max_steps=_MAX_STEPS)
-    return start + (unit * move).reshape(start.shape), at.extras
+def resized(candidate: Candidate, capacity: int) -> Candidate:
+    """Add or drop unused places."""
+    line, pairs = jnp.split(candidate.coefficients, [2])
+    pairs = _resized(pairs.reshape(2, len(pairs) // 2), capacity)
+    return candidate._replace(
+        poles=_resized(candidate.poles, capacity), coefficients=jnp.append(line, pairs)
+    )
 
 
-def _dictionary(problem: Problem, count: Array) -> _Dictionary:
-    """Return poles at several scales, spaced by rank so that they follow the density of x."""
-    sizes = 2 ** np.arange(1, _LEVELS + 1)
-    level = np.concatenate([np.linspace(0, 1, size + 1) for size in sizes])
-    step = np.repeat(1 / sizes, sizes + 1)
-    shares = np.clip([level - step, level, level + step], 0, 1).astype(count.dtype)
-    left, centre, right = problem.u[(shares * (count - 1) + 0.499).astype(jnp.int32)]
-    floor = jax.vmap(least_width, (None, 0))(problem, centre)
-    spacing = (right - left) / (shares[2] - shares[0]) * step.astype(count.dtype)
-    poles = jnp.stack([centre, jnp.log(jnp.maximum(0.8 * spacing, 1.2 * floor))])
-    odd, even = pair_terms(problem.u, *poles)
-    gram = jnp.stack([odd * odd, odd * even, even * even]) @ problem.w
-    return _Dictionary(poles, jnp.concatenate([odd, even]) * problem.w[None], gram)
-
-
-def _most_useful(problem: Problem, dictionary: _Dictionary, fit: LinearFit) -> jax.Array:
-    """Return the pole that would lower the cost most, with the others held still."""
-    odd, even = jnp.split(solve_lower(fit.lower, fit.terms @ dictionary.terms.T), 2, axis=1)
-    shared = jnp.sum(jnp.stack([odd * odd, odd * even, even * even]), axis=1)
-    oo, oe, ee = dictionary.gram - shared
-    ridge = problem.ridge + 64 * epsilon(oo) * (dictionary.gram[0] + dictionary.gram[2])
-    oo, ee = oo + ridge, ee + ridge
-    o, e = jnp.split(dictionary.terms @ fit.residuals, 2)
-    gain = (ee * o * o - 2 * oe * o * e + oo * e * e) / (oo * ee - oe * oe)
-    return dictionary.poles[:, jnp.nanargmax(gain)]
+def _resized(array: Array, capacity: int) -> jax.Array:
+    widths = [(0, 0, 0), (0, capacity - array.shape[1], 0)]
+    return lax.pad(array, np.zeros((), array.dtype), widths)
