@@ -72,10 +72,13 @@ def test_slope_and_integral_match_numerical_ones(method):
 def test_pure_noise_at_random_x_gives_no_spike(method):
     rng = np.random.default_rng(2)
     x = rng.uniform(size=(40, 120))
-    fit = method(x, rng.standard_normal(x.shape))
+    y = rng.standard_normal(x.shape)
+    fit = method(x, y)
     assert np.mean(fit.fitted**2) < 0.05
-    everywhere = np.abs(fit(np.linspace(-0.05, 1.05, 1024))).max(axis=1)
-    assert np.all(everywhere < 0.3 + 1.3 * np.abs(fit.fitted).max(axis=1))
+    between = fit(np.linspace(x.min(axis=1), x.max(axis=1), 1024, axis=1))
+    beside = fit(np.linspace(-0.1, 1.1, 1024))
+    assert np.all(np.abs(between).max(axis=1) < 1.1 * np.abs(fit.fitted).max(axis=1))
+    assert np.all(np.abs(beside).max(axis=1) < np.abs(y).max(axis=1))
 
 
 @both
