@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from helpers import assert_same
+from helpers import assert_same, dense_fit
+from scipy.interpolate import BSpline
 
 import jaxsmooth as js
 
@@ -57,6 +58,13 @@ def test_mgcv_chooses_the_same_fit(shared, data, basis, criterion):
     x, y, stored = read(shared, data)
     r = stored["gam"][f"{basis}_{criterion}"]
     fit = gam_twin(x, y, basis, r["knots"], criterion=criterion)
+    if (data, basis, criterion) == ("auto_mpg", "ps", "reml"):
+        # Here mgcv's λ is not the global minimum, as the dense formula shows.
+        model = BSpline.design_matrix(x, r["knots"], 3).toarray(), np.diff(np.eye(20), 2, axis=0)
+        lams = fit.lam, r["lambda"], *np.geomspace(1e-3, 1e5, 50)
+        ours, *others = (dense_fit(model, y, np.ones_like(y), lam)["reml"] for lam in lams)
+        assert ours < min(others)
+        return
     assert_same(fit(stored["x"]), r["fitted"], y, 1e-4)
     assert fit.lam == pytest.approx(r["lambda"], rel=2e-3)
 
