@@ -165,7 +165,7 @@ def states(last: Belief, crossings: Crossing, roughness: Array) -> States:
         return (value - crossing.gap * (slope - turn) - lift, slope - turn), state
 
     end = (last.level + last.lag * last.slope, last.slope)
-    _, (value, slope) = native_scan(step, end, crossings, reverse=True)
+    _, (value, slope) = native_scan(step, end, crossings._replace(retained=None), reverse=True)
     shear, bend = _pulls(crossings, value, slope)
     return States(
         value=value,
@@ -191,7 +191,8 @@ def covariances(last: Belief, crossings: Crossing) -> Covariances:
 
     slope = 1 / last.slope_weight
     end = (1 / last.level_weight + last.lag**2 * slope, last.lag * slope, slope)
-    _, covariance = native_scan(step, end, crossings, reverse=True)
+    read = crossings._replace(belief=crossings.belief._replace(level=None, slope=None))
+    _, covariance = native_scan(step, end, read, reverse=True)
     return Covariances(*covariance, edf=_gap_edf(crossings, covariance))
 
 

@@ -22,7 +22,8 @@ def native_scan(
     which costs a recurrence on a few numbers 10 to 40 times its arithmetic. The attributes below
     are the ones that XLA itself puts on a tiny loop to compile it whole. They survive `vmap`
     and both modes of differentiation, and other backends ignore them. The step must not sort,
-    scatter or call LAPACK.
+    scatter or call LAPACK. It must read every leaf of `inputs`: JAX prunes nothing inside a
+    `while_loop`, and jaxlib 0.10 aborts on such a call if an argument is unused.
     """
 
     @jax.jit

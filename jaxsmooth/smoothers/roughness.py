@@ -119,7 +119,9 @@ def choose(
     if "df" in settings:
         return _given_df(problem, settings["df"])
     searched = Partial(functools.partial(score, criterion), problem)
-    log_lam, grid, scores = minimize(searched, *problem.bounds())
+    # GCV can be so flat near its minimum that one zoom ends 0.005 away from it.
+    zooms = 1 if criterion == "reml" else 2
+    log_lam, grid, scores = minimize(searched, *problem.bounds(), zooms=zooms)
     return Choice(frozen_if(freeze, log_lam), jnp.int32(Status.OK), (grid, scores))
 
 
