@@ -14,8 +14,7 @@ from jaxsmooth.runtime.derivatives import derivative, implicit
 from jaxsmooth.runtime.loops import native_scan
 
 _GRID_POINTS = 24
-_ZOOM_POINTS = 4
-_STENCIL_POINTS = 5
+_ZOOM_POINTS = 8
 
 
 class CriterionPath(NamedTuple):
@@ -34,25 +33,28 @@ def path_in_units(parameter: Array, scores: Array, sample: Sample) -> CriterionP
 
 
 def minimize(
-    criterion: Partial, first: Array, last: Array, *, zooms: int = 1
+    criterion: Partial, first: Array, last: Array, *, zooms: int = 1, in_turn: bool = False
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Return the minimiser of `criterion` from `first` to `last`, the grid, and its scores.
 
     The grid finds the lowest basin. A polynomial through its scores places the minimum to about
-    0.01, and each zoom, on a few close points, to about 1e-6. Ties go to `first`. The minimiser
+    0.1, and each zoom, on a few close points, to about 1e-6. Ties go to `first`. The minimiser
     has the derivative that keeps the criterion's slope at zero, or none if it is on a bound.
+    A criterion that holds arrays as long as the data should take its points `in_turn`.
     """
     first, last = lax.stop_gradient((first, last))
     grid = jnp.linspace(first, last, _GRID_POINTS)
-    scores = lax.map(criterion, grid)
+    at_each = lax.map if in_turn else lambda function, points: jax.vmap(function)(points)
+    scores = at_each(criterion, grid)
     low, high = jnp.minimum(first, last), jnp.maximum(first, last)
     # Closer points than this would measure rounding error.
-    spacing = 0.03 if epsilon(grid) < 1e-10 else 0.4
+    spacing = 0.12 if epsilon(grid) < 1e-10 else 0.3
     offsets = spacing * (jnp.arange(_ZOOM_POINTS, dtype=grid.dtype) - (_ZOOM_POINTS - 1) / 2)
 
     def zoom(_: int, point: Array) -> Array:
-        values = lax.map(lax.stop_gradient(criterion), point + offsets)
-        return jnp.clip(interpolated_minimum(point + offsets, values, reach=8), low, high)
+        values = at_each(lax.stop_gradient(criterion), point + offsets)
+        point = interpolated_minimum(point + offsets, values, size=_ZOOM_POINTS, reach=2)
+        return jnp.clip(point, low, high)
 
     point = interpolated_minimum(grid, lax.stop_gradient(scores))
     point = lax.fori_loop(0, zooms, zoom, point)
@@ -72,13 +74,15 @@ def _newton_step(criterion: Partial, interior: Array, point: Array, slope: Array
     return slope * ratio(jnp.ones_like(curvature), curvature)
 
 
-def interpolated_minimum(points: Array, values: Array, *, reach: float = 0) -> jax.Array:
-    """Minimise the polynomial through the lowest of evenly spaced values and its neighbours.
+def interpolated_minimum(
+    points: Array, values: Array, *, size: int = 5, reach: float = 0
+) -> jax.Array:
+    """Minimise the polynomial through the `size` evenly spaced values around the lowest.
 
     The answer stays within one step of the lowest point, or `reach` steps past either end.
     Infinite values may only come last.
     """
-    size = min(_STENCIL_POINTS, len(points))
+    size = min(size, len(points))
     values = jnp.where(jnp.isnan(values), jnp.inf, values)
     best, usable = jnp.argmin(values), jnp.sum(jnp.isfinite(values))
     start = jnp.clip(best - size // 2, 0, jnp.maximum(usable - size, 0))

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxsmooth.linalg.product import Product
 from jaxsmooth.runtime.arrays import Array, count_of, epsilon, ratio
 from jaxsmooth.runtime.loops import native_scan
 
@@ -105,26 +106,30 @@ def sweep(
 ) -> tuple[tuple[jax.Array, jax.Array], tuple[Belief, Crossing]]:
     """Filter left to right. Return the `likelihood`, and what the passes back need."""
 
-    def step(carry: tuple[Belief, Array, Array], row: Rows) -> tuple[tuple, Crossing]:
-        belief, misfit, log_det = carry
+    def step(carry: tuple[Belief, Array, Product], row: Rows) -> tuple[tuple, Crossing]:
+        belief, misfit, determinant = carry
         crossing, widening = _cross(belief, row.gap, roughness * row.stretch)
         belief, surprise = _observe(crossing.belief, row.weight, row.y)
-        return (belief, misfit + surprise, log_det + jnp.log1p(widening)), crossing
+        return (belief, misfit + surprise, determinant.times(widening)), crossing
 
     zero = jnp.zeros_like(roughness)
-    (last, misfit, log_det), crossings = native_scan(step, (Belief(*[zero] * 5), zero, zero), rows)
-    log_det += jnp.log(last.level_weight * last.slope_weight)
+    first = Belief(*[zero] * 5), zero, Product(zero + 1, zero)
+    (last, misfit, determinant), crossings = native_scan(step, first, rows)
+    log_det = determinant.log() + jnp.log(last.level_weight * last.slope_weight)
     return (misfit, log_det), (last, crossings)
 
 
 def _cross(old: Belief, gap: Array, roughness: Array) -> tuple[Crossing, Array]:
-    """Move over a gap, integrating out the two innovations of an integrated Wiener process."""
+    """Move over a gap, integrating out the two innovations of an integrated Wiener process.
+
+    Also return the factor that this adds to the determinant.
+    """
     spread = roughness * gap
     slope_loss = old.slope_weight * spread
     retained = 1 / (1 + slope_loss)
     arm = old.lag + gap / 2
     lever = arm * retained
-    level_loss = old.level_weight * spread * (gap * gap / 12 + arm * lever)
+    level_loss = old.level_weight * spread * (gap * gap * (1 / 12) + arm * lever)
     new = Belief(
         level_weight=old.level_weight / (1 + level_loss),
         lag=gap / 2 + lever,
@@ -132,8 +137,7 @@ def _cross(old: Belief, gap: Array, roughness: Array) -> tuple[Crossing, Array]:
         slope_weight=old.slope_weight * retained,
         slope=old.slope,
     )
-    widening = level_loss + slope_loss + level_loss * slope_loss
-    return Crossing(new, gap, spread, lever, retained), widening
+    return Crossing(new, gap, spread, lever, retained), (1 + level_loss) * (1 + slope_loss)
 
 
 def _observe(old: Belief, weight: Array, y: Array) -> tuple[Belief, Array]:
@@ -142,14 +146,14 @@ def _observe(old: Belief, weight: Array, y: Array) -> tuple[Belief, Array]:
     contrast = past * weight
     rise = y - old.level
     slope_weight = old.slope_weight + contrast * old.lag**2
-    inverse = ratio(jnp.ones_like(slope_weight), slope_weight)
-    kept = jnp.where(slope_weight > 0, old.slope_weight * inverse, 1)
+    share = ratio(jnp.ones_like(slope_weight), slope_weight)
+    kept = jnp.where(slope_weight > 0, old.slope_weight * share, 1)
     new = Belief(
         level_weight=old.level_weight + weight,
         lag=past * old.lag,
         level=y - past * rise,
         slope_weight=slope_weight,
-        slope=kept * old.slope + contrast * old.lag * inverse * rise,
+        slope=kept * old.slope + contrast * old.lag * share * rise,
     )
     return new, contrast * kept * (rise - old.lag * old.slope) ** 2
 

@@ -119,9 +119,7 @@ def choose(
     if "df" in settings:
         return _given_df(problem, settings["df"])
     searched = Partial(functools.partial(score, criterion), problem)
-    # GCV can be so flat near its minimum that one zoom ends 0.005 away from it.
-    zooms = 1 if criterion == "reml" else 2
-    log_lam, grid, scores = minimize(searched, *problem.bounds(), zooms=zooms)
+    log_lam, grid, scores = minimize(searched, *problem.bounds(), in_turn=criterion == "loocv")
     return Choice(frozen_if(freeze, log_lam), jnp.int32(Status.OK), (grid, scores))
 
 
