@@ -1,6 +1,7 @@
 """The one wrapper that takes a smoother of one clean curve to any input."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
@@ -44,11 +45,13 @@ def fit_curves(
     design, y = padded_rows(data, *(setting.value for setting in settings.values()))
     n, length, dtype = data.y.shape[-1], y.shape[-1], y.dtype
     settings = {name: Operand(cast(value, dtype), axes) for name, (value, axes) in settings.items()}
-    program = _FitOne(smoother, tuple(settings), data.dates, revise)
+    lanes = lanes_for(length, smoother.cells)
+    alone = min(lanes, math.prod(batch)) == 1
+    program = _FitOne(smoother, tuple(settings), data.dates, revise, alone)
     result = map_batch(
         program,
         [design, operand(y), *settings.values()],
-        lanes=lanes_for(length, smoother.cells),
+        lanes=lanes,
         dtype=dtype,
         shortcut=program.shortcut,
     )
@@ -87,6 +90,7 @@ class _FitOne:
     setting_names: tuple[str, ...]
     dates: bool
     revise: Revision | None
+    alone: bool
 
     @property
     def shortcut(self) -> Shortcut | None:
@@ -101,7 +105,7 @@ class _FitOne:
         settings = dict(zip(self.setting_names, values, strict=True))
         y, *caveat = self.revise(design, y, settings) if self.revise else (y,)
         sample, status = clean(design, y, centre=self.smoother.centres_y)
-        estimate = self.smoother(sample, settings)
+        estimate = self.smoother(dataclasses.replace(sample, alone=self.alone), settings)
         fitted = estimate.form(sample.given_u) if estimate.fitted is None else estimate.fitted
         sigma2 = _residual_variance(sample, estimate, fitted)
         broke = ~jnp.isfinite(jnp.sum(jnp.where(design.weights > 0, fitted, 0)))

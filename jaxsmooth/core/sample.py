@@ -9,7 +9,7 @@ from jax import lax
 
 from jaxsmooth.core.frame import Frame
 from jaxsmooth.core.inputs import Design
-from jaxsmooth.runtime.arrays import Array, count_of, epsilon, ratio, record
+from jaxsmooth.runtime.arrays import Array, count_of, epsilon, ratio, record, static
 from jaxsmooth.runtime.status import Status, earliest, first_status
 
 
@@ -41,6 +41,8 @@ class Sample:
         The way back to the caller's units.
     given_u, order : (n,)
         u of every row in the caller's order, and the permutation that sorts it.
+    alone : bool
+        False if other curves are computed in the same vectors. It affects only speed.
     """
 
     u: Array
@@ -52,6 +54,7 @@ class Sample:
     weight_unit: Array
     given_u: Array
     order: Array
+    alone: bool = static(default=True)
 
     @property
     def gaps(self) -> jax.Array:

@@ -14,7 +14,7 @@ from jaxsmooth.runtime.derivatives import derivative, implicit
 from jaxsmooth.runtime.loops import native_scan
 
 _GRID_POINTS = 24
-_ZOOM_POINTS = 8
+_ZOOM_POINTS = 6
 
 
 class CriterionPath(NamedTuple):
@@ -33,27 +33,27 @@ def path_in_units(parameter: Array, scores: Array, sample: Sample) -> CriterionP
 
 
 def minimize(
-    criterion: Partial, first: Array, last: Array, *, zooms: int = 1, in_turn: bool = False
+    criterion: Partial, first: Array, last: Array, *, zooms: int = 1, at_once: bool
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Return the minimiser of `criterion` from `first` to `last`, the grid, and its scores.
 
     The grid finds the lowest basin. A polynomial through its scores places the minimum to about
     0.1, and each zoom, on a few close points, to about 1e-6. Ties go to `first`. The minimiser
     has the derivative that keeps the criterion's slope at zero, or none if it is on a bound.
-    A criterion that holds arrays as long as the data should take its points `in_turn`.
+    Taking the points `at_once` fills the vector unit where no batch of curves does.
     """
     first, last = lax.stop_gradient((first, last))
     grid = jnp.linspace(first, last, _GRID_POINTS)
-    at_each = lax.map if in_turn else lambda function, points: jax.vmap(function)(points)
+    at_each = (lambda function, points: jax.vmap(function)(points)) if at_once else lax.map
     scores = at_each(criterion, grid)
     low, high = jnp.minimum(first, last), jnp.maximum(first, last)
     # Closer points than this would measure rounding error.
-    spacing = 0.12 if epsilon(grid) < 1e-10 else 0.3
+    spacing = 0.11 if epsilon(grid) < 1e-10 else 0.4
     offsets = spacing * (jnp.arange(_ZOOM_POINTS, dtype=grid.dtype) - (_ZOOM_POINTS - 1) / 2)
 
     def zoom(_: int, point: Array) -> Array:
         values = at_each(lax.stop_gradient(criterion), point + offsets)
-        point = interpolated_minimum(point + offsets, values, size=_ZOOM_POINTS, reach=2)
+        point = interpolated_minimum(point + offsets, values, size=_ZOOM_POINTS, reach=3)
         return jnp.clip(point, low, high)
 
     point = interpolated_minimum(grid, lax.stop_gradient(scores))

@@ -22,7 +22,8 @@ class Spline(Shape):
 
     def __call__(self, u: Array) -> jax.Array:
         columns, values = basis_at(self.knots, self.degree, u)
-        return jnp.sum(values * self.coefficients[columns], axis=0)
+        # Written out, the sum joins the lookups in one pass.
+        return sum(values[k] * self.coefficients[columns[k]] for k in range(self.degree + 1))
 
     def antiderivative(self, u: Array) -> jax.Array:
         return integrate_panels(self, jnp.clip(self.knots, 0, 1), u, self.degree // 2 + 1)

@@ -65,7 +65,9 @@ def lanes_for(length: int, cells: int) -> int:
     """
     if jax.default_backend() != "cpu":
         cells = min(max(cells, 2**10) * 2**6, _ACCELERATOR_CELLS)
-    return 2 ** (max(cells // length, 1).bit_length() - 1)
+    lanes = 2 ** (max(cells // length, 1).bit_length() - 1)
+    # Rows that are a large power of two apart would evict each other from the cache.
+    return lanes + 8 if lanes >= 64 else lanes
 
 
 def map_batch(
@@ -177,16 +179,17 @@ def _run_concrete(
     """The concrete route: chunks of a few fixed sizes, shared out between threads."""
     lanes = min(lanes, _SMALL_CHUNK) if count <= 4 * _SMALL_CHUNK else lanes
     single = lanes == 1 or count == 1
+    small = all(leaf.size <= count * _SHORT_LENGTHS[-1] for leaf in jax.tree.leaves(values))
 
     def run(program: Hashable, start: int) -> Any:
         # Both contexts belong to the thread. The first steps outside any jit of the caller's.
         with jax.core.eval_context(), jax.enable_x64(bool(dtype == np.float64)):
             if single:
                 chunk = _on_mapped(lambda leaf: leaf[start], mapped, values)
-                result = tuned_jit(_apply, 1)(program, *chunk)
+                result = tuned_jit(_apply, 1, small)(program, *chunk)
             else:
                 chunk = _on_mapped(lambda leaf: _rows(leaf, start, lanes), mapped, values)
-                result = tuned_jit(_apply_lanes, 2)(program, mapped, *chunk)
+                result = tuned_jit(_apply_lanes, 2, False)(program, mapped, *chunk)
             return jax.tree.map(np.asarray, result)
 
     def compute(start: int) -> Any:

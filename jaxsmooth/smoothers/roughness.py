@@ -119,7 +119,9 @@ def choose(
     if "df" in settings:
         return _given_df(problem, settings["df"])
     searched = Partial(functools.partial(score, criterion), problem)
-    log_lam, grid, scores = minimize(searched, *problem.bounds(), in_turn=criterion == "loocv")
+    # Leaving one out holds arrays as long as the data, for each point.
+    at_once = problem.sample.alone and criterion != "loocv"
+    log_lam, grid, scores = minimize(searched, *problem.bounds(), at_once=at_once)
     return Choice(frozen_if(freeze, log_lam), jnp.int32(Status.OK), (grid, scores))
 
 
@@ -154,7 +156,8 @@ def _given_df(problem: Penalized, df: Array) -> Choice:
     target = jnp.where(inside, df, (low + high) / 2)
     smoothest, roughest = problem.bounds()
     distance = Partial(_distance_from_df, problem, target)
-    log_lam, _, _ = minimize(distance, smoothest + 6, within_reach(roughest - 18), zooms=4)
+    ends = smoothest + 6, within_reach(roughest - 18)
+    log_lam, _, _ = minimize(distance, *ends, zooms=4, at_once=problem.sample.alone)
     log_lam = jnp.where(inside, log_lam, jnp.where(df > low, -jnp.inf, jnp.inf))
     reachable = (low <= df) & (df <= high)
     return Choice(within_reach(log_lam), first_status([(~reachable, Status.BAD_DF)]))
