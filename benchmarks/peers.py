@@ -149,7 +149,10 @@ def _per_curve(peer, n, sample, layout, cap):
     if importlib.util.find_spec(module) is None:
         return MeasurementError(f"{peer} is missing: install the benchmarks dependency group")
     calls = itertools.cycle([prepare(*curve) for curve in zip(x[:10], y[:10], strict=True)])
-    return _warm(lambda: next(calls)())
+    try:
+        return _warm(lambda: next(calls)())
+    except ValueError as error:  # SciPy refuses close points
+        return MeasurementError(f"{peer} failed: {error}")
 
 
 def _warm(call):

@@ -10,7 +10,7 @@ from jaxsmooth.runtime.options import check_choice
 from jaxsmooth.smoothers.signatures import options_of
 from jaxsmooth.smoothers.table import METHODS
 
-with needs_extra("sklearn"):
+with needs_extra("scikit-learn"):
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 

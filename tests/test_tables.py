@@ -212,5 +212,5 @@ def test_a_missing_extra_names_the_command_that_installs_it(read, monkeypatch):
     book = io.BytesIO()
     pd.DataFrame({"x": X, "y": Y}).to_excel(book)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[excel\]"'):
+    with pytest.raises(ImportError, match="pip install openpyxl"):
         read(book.getvalue(), name="data.xlsx")

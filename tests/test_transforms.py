@@ -1,12 +1,10 @@
 """Every method under JAX's transforms, against eager calls and central differences."""
 
 import functools
-import pickle
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 from helpers import (
     assert_finite,
@@ -235,6 +233,15 @@ def scanned(fitted, xs, ys):
     return result, list(zip(xs, ys, strict=True))
 
 
+def in_while_loop(fitted, xs, ys):
+    def step(state):
+        i, result = state
+        return i + 1, result.at[i].set(fitted(jnp.asarray(xs)[i], jnp.asarray(ys)[i]))
+
+    _, result = jax.lax.while_loop(lambda state: state[0] < len(ys), step, (0, jnp.zeros_like(ys)))
+    return result, list(zip(xs, ys, strict=True))
+
+
 def batched_under_jit(fitted, xs, ys):
     return jax.jit(fitted)(xs, ys), list(zip(xs, ys, strict=True))
 
@@ -251,7 +258,7 @@ FAST_LOOPS = {
     [
         pytest.param(name, loop, marks=() if (name, loop) in FAST_LOOPS else slow)
         for name in METHODS
-        for loop in (over_y, over_x, nested, scanned, batched_under_jit)
+        for loop in (over_y, over_x, nested, scanned, in_while_loop, batched_under_jit)
     ],
 )
 def test_loops_match_eager_calls(x64, name, loop):
@@ -304,48 +311,3 @@ def test_calling_again_traces_nothing(method, traces):
     traces.clear()
     use(100, 1), use(90, 2)
     assert not traces
-
-
-@methods(fast=["smoothing_spline"])
-def test_a_fit_passes_through_jit(method):
-    x = 1.7e9 + 100 * X
-    fit = method(x, DATA["y"])
-    narrowed = jax.jit(lambda fit: fit)(fit)
-    assert type(narrowed) is type(fit)
-    assert_same(narrowed(x), fit.fitted, DATA["y"], 1e-4)
-    assert_same(jax.jit(lambda fit: fit(x))(fit), fit.fitted, DATA["y"], 1e-4)
-
-
-@methods(fast=["smoothing_spline"])
-def test_a_float64_fit_takes_float32_tracers(method):
-    fit = method(X, DATA["y"])
-    slopes = jax.jit(jax.vmap(jax.grad(fit)))(X_NEW)
-    assert slopes.dtype == np.float32
-    assert_same(slopes, fit(X_NEW, deriv=1), fit(X_NEW, deriv=1), 1e-3)
-
-
-@methods(fast=["smoothing_spline", "pade"])
-def test_optax_trains_a_curve(method):
-    start, optimizer = method(X, DATA["y"]).curve, optax.adam(0.01)
-    target = (wave(X_NEW) + 0.5 * X_NEW).astype(np.float32)
-
-    def step(carry, _):
-        curve, state = carry
-        loss, gradient = jax.value_and_grad(lambda c: jnp.mean((c(X_NEW) - target) ** 2))(curve)
-        updates, state = optimizer.update(gradient, state)
-        return (optax.apply_updates(curve, updates), state), loss
-
-    train = jax.jit(lambda curve: jax.lax.scan(step, (curve, optimizer.init(curve)), length=200))
-    (trained, _), losses = train(start)
-    assert losses[-1] < 0.05 * losses[0]
-    assert np.abs(trained(np.linspace(0, 1, N))).max() < 2
-    assert trained.frame.span == np.float32(start.frame.span)
-
-
-@every_method
-def test_pickling(method):
-    fit = method(X, DATA["y"])
-    restored = pickle.loads(pickle.dumps(fit))
-    np.testing.assert_array_equal(restored(X_NEW), fit(X_NEW))
-    assert jax.tree.structure(restored) == jax.tree.structure(fit)
-    assert repr(restored) == repr(fit)

@@ -65,7 +65,7 @@ def read_table(
 
 
 def _parquet_cells(content: bytes) -> pd.DataFrame:
-    with needs_extra("parquet"):
+    with needs_extra("pyarrow"):
         frame = pd.read_parquet(io.BytesIO(content), engine="pyarrow")
     is_counter = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
     frame = frame.reset_index(drop=is_counter).rename(columns=str)
@@ -74,7 +74,7 @@ def _parquet_cells(content: bytes) -> pd.DataFrame:
 
 def _sheet_rows(source: str, content: bytes, sheet: str | None) -> Rows:
     try:
-        with needs_extra("excel"), pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as book:
+        with needs_extra("openpyxl"), pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as book:
             first, *others = book.sheet_names
             frame = pd.read_excel(book, sheet or first, header=None, dtype=object, na_filter=False)
     except (zipfile.BadZipFile, KeyError):

@@ -86,7 +86,7 @@ def linearity_test(
 def _test_one(design: Design, y: Array) -> LinearityTest:
     sample, status = clean(design, y)
     counts = [count for count in _INTERIOR_KNOTS if 1.5 * count < len(y)]
-    sample = dataclasses.replace(sample, y=sample.y - _line(sample))
+    sample = dataclasses.replace(sample, y=sample.y - sample.line()(sample.u))
     line = jnp.zeros_like(y), jnp.full_like(sample.count, 2)
     fits = [line, *(_regression_spline(sample, count) for count in counts)]
     steps = [_step(sample, *pair) for pair in itertools.pairwise(fits)]
@@ -99,13 +99,6 @@ def _test_one(design: Design, y: Array) -> LinearityTest:
     pvalue = _combined(pvalues, count_of(usable, y))
     status = earliest(status, first_status([(~usable.any(), Status.TOO_FEW_POINTS_TO_TEST)]))
     return blank_unless(is_ok(status), LinearityTest(statistics[best], dfs[best], pvalue, status))
-
-
-def _line(sample: Sample) -> jax.Array:
-    """Return the values of the least-squares line."""
-    centred = sample.u - sample.w @ sample.u / sample.count
-    slope = (sample.w * centred) @ sample.y / (sample.w @ centred**2)
-    return sample.w @ sample.y / sample.count + slope * centred
 
 
 def _regression_spline(sample: Sample, count: int) -> tuple[jax.Array, jax.Array]:

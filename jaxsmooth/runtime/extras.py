@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    """Turn an `ImportError` into one that gives the command that installs `extra`."""
+def needs_extra(package: str) -> Iterator[None]:
+    """Turn an `ImportError` into one that gives the command that installs `package`."""
     try:
         yield
     except ImportError as error:
-        raise ImportError(
-            f'this needs the {extra} extra; in the jaxsmooth folder, run pip install ".[{extra}]"'
-        ) from error
+        raise ImportError(f"this needs {package}; run pip install {package}") from error

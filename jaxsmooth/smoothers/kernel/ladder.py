@@ -17,7 +17,7 @@ import numpy as np
 from jaxsmooth.core import criteria
 from jaxsmooth.core.sample import Sample, condense
 from jaxsmooth.core.search import interpolated_minimum
-from jaxsmooth.runtime.arrays import Array, epsilon, ratio
+from jaxsmooth.runtime.arrays import Array, epsilon
 from jaxsmooth.smoothers.kernel.kernels import Kernel
 from jaxsmooth.smoothers.kernel.moments import dot, invert
 
@@ -152,17 +152,11 @@ def _smooth_on_grids(
         for share, value in _at_rows(places, quadratic_form)
     )
 
-    y = _without_line(sample) if degree else sample.y
+    # Removing a line changes no residual, and then the ridge leaves no trace of it.
+    y = sample.y - sample.line()(sample.u) if degree else sample.y
     response = _node_moments(places, sample.w * y, stencil, degree + 1)
     fits = _at_rows(places, [dot(row, response) for row in inverse])
     return y[None] - sum(share * value for share, value in fits), leverages
-
-
-def _without_line(sample: Sample) -> jax.Array:
-    """Remove a line, which changes no residual, so that the ridge leaves no trace of it."""
-    share = sample.w / jnp.sum(sample.w)
-    u, y = (values - jnp.sum(share * values) for values in (sample.u, sample.y))
-    return y - u * ratio(jnp.sum(share * u * y), jnp.sum(share * u**2))
 
 
 def _node_moments(
