@@ -44,7 +44,8 @@ def test_optax_trains_a_curve(method):
         return (optax.apply_updates(curve, updates), state), loss
 
     train = jax.jit(lambda curve: jax.lax.scan(step, (curve, optimizer.init(curve)), length=200))
-    (trained, _), losses = train(start)
+    with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+        (trained, _), losses = train(start)
     assert losses[-1] < 0.05 * losses[0]
     assert np.abs(trained(np.linspace(0, 1, N))).max() < 2
     assert trained.frame.span == np.float32(start.frame.span)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import jax
@@ -16,6 +16,7 @@ from jaxsmooth.core.sample import Sample, clean
 from jaxsmooth.core.smoother import Estimate, Smoother
 from jaxsmooth.runtime.arrays import Array, cast, is_concrete, namespace, ratio, working_dtype
 from jaxsmooth.runtime.batching import (
+    SHORT_LENGTHS,
     Operand,
     Shortcut,
     lanes_for,
@@ -42,7 +43,8 @@ def fit_curves(
 ) -> F:
     """Fit every curve of `data`, and raise or warn about those that failed."""
     batch = common_batch({"the data": data.batch} | {k: v.batch for k, v in settings.items()})
-    design, y = padded_rows(data, *(setting.value for setting in settings.values()))
+    others = [setting.value for setting in settings.values()]
+    design, y = padded_rows(data, others, smoother.short_lengths)
     n, length, dtype = data.y.shape[-1], y.shape[-1], y.dtype
     settings = {name: Operand(cast(value, dtype), axes) for name, (value, axes) in settings.items()}
     lanes = lanes_for(length, smoother.cells)
@@ -74,11 +76,13 @@ def fit_curves(
     return fit
 
 
-def padded_rows(data: Data, *others: Array) -> tuple[Operand, Array]:
+def padded_rows(
+    data: Data, others: Sequence[Array] = (), short_lengths: tuple[int, ...] = SHORT_LENGTHS
+) -> tuple[Operand, Array]:
     """Return the designs and y, at the length and precision that they and `others` call for."""
     dtype = working_dtype(data.y, data.x, data.weights, others)
     n = data.y.shape[-1]
-    length = padded_length(n) if is_concrete(data[:3], others) else max(n, 2)
+    length = padded_length(n, short_lengths) if is_concrete(data[:3], others) else max(n, 2)
     return arrange(data.x, data.weights, length, dtype), pad(cast(data.y, dtype), length, 0)
 
 

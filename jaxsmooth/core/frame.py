@@ -1,6 +1,7 @@
 """The map between the caller's units and the ones that smoothers work in."""
 
 import numpy as np
+from jax import lax
 
 from jaxsmooth.runtime.arrays import Array, is_concrete, namespace, record
 
@@ -42,4 +43,5 @@ def from_origin(x: Array, origin: Array, dtype: np.dtype) -> Array:
     high = origin_near(x) if is_concrete(x) else x
     low = (x - high).astype(dtype) if is_concrete(x) else np.zeros(x.shape, dtype)
     high, low, origin = xp.broadcast_arrays(high.astype(dtype), low, origin.astype(dtype))
-    return (high - origin) + low
+    # Without the barrier, XLA adds the two constants first, which rounds `low` away.
+    return lax.optimization_barrier(high - origin) + low

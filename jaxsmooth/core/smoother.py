@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from jaxsmooth.core.curve import Shape
 from jaxsmooth.core.sample import Sample
 from jaxsmooth.runtime.arrays import Array
+from jaxsmooth.runtime.batching import SHORT_LENGTHS
 
 
 class Estimate(NamedTuple):
@@ -47,6 +48,11 @@ class Smoother(abc.ABC):
     def shortcut(self) -> "Smoother | None":
         """A smaller program that gives the same answer, or else `Status.NOT_CONVERGED`."""
         return None
+
+    @property
+    def short_lengths(self) -> tuple[int, ...]:
+        """The lengths that short curves are padded to. Each is a program to compile."""
+        return SHORT_LENGTHS
 
     @property
     def centres_y(self) -> bool:

@@ -20,7 +20,7 @@ class Spline(Shape):
 
     trainable = ("coefficients",)
 
-    def __call__(self, u: Array) -> jax.Array:
+    def __call__(self, u: Array) -> Array:
         columns, values = basis_at(self.knots, self.degree, u)
         # Written out, the sum joins the lookups in one pass.
         return sum(values[k] * self.coefficients[columns[k]] for k in range(self.degree + 1))

@@ -197,7 +197,7 @@ def covariances(last: Belief, crossings: Crossing) -> Covariances:
     end = (1 / last.level_weight + last.lag**2 * slope, last.lag * slope, slope)
     read = crossings._replace(belief=crossings.belief._replace(level=None, slope=None))
     _, covariance = native_scan(step, end, read, reverse=True)
-    return Covariances(*covariance, edf=_gap_edf(crossings, covariance))
+    return Covariances._make([*covariance, _gap_edf(crossings, covariance)])
 
 
 def _quadratic(covariance: tuple, left: tuple[Array, Array], right: tuple[Array, Array]) -> Array:

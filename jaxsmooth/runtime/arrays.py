@@ -25,9 +25,8 @@ def static(**options: Any) -> Any:
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(static,))
 def record(cls: type[T]) -> type[T]:
     """Make a class a frozen pytree of its fields."""
-    return jax.tree_util.register_dataclass(
-        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
-    )
+    frozen = dataclasses.dataclass(frozen=True, eq=False, repr=False)
+    return jax.tree_util.register_dataclass(frozen(cls))
 
 
 def is_concrete(*trees: Any) -> bool:
@@ -71,7 +70,8 @@ def as_real(name: str, value: ArrayLike) -> Array:
 
 def as_real_or_days(name: str, value: ArrayLike) -> tuple[Array, bool]:
     """Like `as_real`, with dates as days since 1970. Also say whether they were dates."""
-    array = value if isinstance(value, np.ndarray | jax.Array) else _from_container(name, value)
+    is_array = isinstance(value, np.ndarray | jax.Array)
+    array: Array = value if is_array else _from_container(name, value)
     if np.ma.isMaskedArray(array):
         data, dates = as_real_or_days(name, array.data)
         return np.where(np.ma.getmaskarray(array), np.nan, data), dates

@@ -16,7 +16,7 @@ from jaxsmooth.runtime.arrays import Array, is_concrete, namespace
 from jaxsmooth.runtime.compiling import tuned_jit
 from jaxsmooth.runtime.sharding import Layout, layout_of, map_shards
 
-_SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
+SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
 _SMALL_CHUNK = 16
 _ACCELERATOR_CELLS = 2**22
 
@@ -40,10 +40,10 @@ def operand(array: Array, core_axes: int = 1) -> Operand:
     return Operand(array, array.shape[: array.ndim - core_axes])
 
 
-def padded_length(length: int) -> int:
+def padded_length(length: int, short_lengths: tuple[int, ...] = SHORT_LENGTHS) -> int:
     """Round a length up to one of a few, so that nearby lengths share a compiled program."""
-    if length <= _SHORT_LENGTHS[-1]:
-        return next(size for size in _SHORT_LENGTHS if size >= length)
+    if length <= short_lengths[-1]:
+        return next(size for size in short_lengths if size >= length)
     step = 2 ** ((length - 1).bit_length() - 3)
     return math.ceil(length / step) * step
 
@@ -179,7 +179,7 @@ def _run_concrete(
     """The concrete route: chunks of a few fixed sizes, shared out between threads."""
     lanes = min(lanes, _SMALL_CHUNK) if count <= 4 * _SMALL_CHUNK else lanes
     single = lanes == 1 or count == 1
-    small = all(leaf.size <= count * _SHORT_LENGTHS[-1] for leaf in jax.tree.leaves(values))
+    small = all(leaf.size <= count * SHORT_LENGTHS[-1] for leaf in jax.tree.leaves(values))
 
     def run(program: Hashable, start: int) -> Any:
         # Both contexts belong to the thread. The first steps outside any jit of the caller's.
@@ -223,7 +223,7 @@ def _gather(compute: Callable[[int], Any], count: int, lanes: int, single: bool)
                     output[start : start + lanes] = leaf[: count - start]
         finally:
             pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for the batch
-    return structure.unflatten(outputs)
+    return jax.tree.unflatten(structure, outputs)
 
 
 def _cores() -> int:

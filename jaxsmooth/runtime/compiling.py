@@ -1,6 +1,6 @@
-"""Compiler options for the programs that the package runs by itself.
+"""How the package's own programs are compiled for a CPU.
 
-They go with each program, so the caller's own JAX configuration is left alone.
+Options go with each program, so the caller's JAX settings and other programs are untouched.
 """
 
 import functools
@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
 
 _CPU_OPTIONS = {
     # The cores are busy with other chunks, and handing them slivers of this one costs more.
@@ -24,22 +23,23 @@ _FOR_SMALL_ARRAYS = {"xla_cpu_use_fusion_emitters": False}
 def tuned_jit(function: Callable[..., Any], static: int, small: bool) -> Callable[..., Any]:
     """Compile `function`, whose first `static` arguments are static. It cannot be traced into."""
     wanted = _CPU_OPTIONS | (_FOR_SMALL_ARRAYS if small else {})
-    options = {name: value for name, value in wanted.items() if _applies(name, value)}
-    return jax.jit(function, static_argnums=range(static), compiler_options=options)
+    return _TunedJit(function, static, wanted if jax.default_backend() == "cpu" else {})
 
 
-@functools.cache
-def _applies(name: str, value: Any) -> bool:
-    """XLA's options come and go between releases, and it refuses any that it lacks."""
-    if jax.default_backend() != "cpu":
-        return False
-    try:
-        _identity().compile({name: value})
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True
+class _TunedJit:
+    """XLA's options come and go between releases. This drops any that it refuses by name."""
 
+    def __init__(self, function: Callable[..., Any], static: int, options: dict[str, Any]) -> None:
+        self._jit = functools.partial(jax.jit, function, static_argnums=range(static))
+        self._current = options, self._jit(compiler_options=options)
 
-@functools.cache
-def _identity() -> jax.stages.Lowered:
-    return jax.jit(lambda a: a).lower(np.float32(0))
+    def __call__(self, *arguments: Any) -> Any:
+        options, compiled = self._current
+        try:
+            return compiled(*arguments)
+        except jax.errors.JaxRuntimeError as error:
+            known = {name: value for name, value in options.items() if name not in str(error)}
+            if known == options:
+                raise
+        self._current = known, self._jit(compiler_options=known)
+        return self(*arguments)

@@ -61,7 +61,8 @@ def _change(function: Partial, tangent: Partial, argument: Any) -> Any:
     }
 
     def at(moved: dict[int, jax.Array]) -> Any:
-        return structure.unflatten([moved.get(i, leaf) for i, leaf in enumerate(leaves)])(argument)
+        merged = [moved.get(index, leaf) for index, leaf in enumerate(leaves)]
+        return jax.tree.unflatten(structure, merged)(argument)
 
     return jax.jvp(at, ({index: leaves[index] for index in moving},), (moving,))[1]
 

@@ -78,6 +78,7 @@ class AutomaticPade(Smoother):
 
     name = "pade"
     cells = 0  # each curve takes its own number of steps
+    short_lengths = (128, 224, 448, 1024)  # few, since each has two slow programs to compile
 
     @property
     def shortcut(self) -> Smoother:

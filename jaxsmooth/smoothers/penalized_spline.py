@@ -14,6 +14,7 @@ from jaxsmooth.core.inputs import read_data
 from jaxsmooth.core.sample import Sample
 from jaxsmooth.core.smoother import Estimate, Smoother
 from jaxsmooth.runtime.arrays import Array, ArrayLike
+from jaxsmooth.runtime.batching import Operand
 from jaxsmooth.runtime.options import check_choice, check_integer
 from jaxsmooth.runtime.status import earliest, is_ok
 from jaxsmooth.smoothers import bases, roughness
@@ -80,6 +81,7 @@ def penalized_spline(
     even = check_choice("basis", basis, BASES) == "bspline"
     if check_integer("degree", degree, 1, MAX_DEGREE) != 3 and basis == "thin_plate":
         raise ValueError(f"degree={degree} does not go with basis='thin_plate', which is cubic")
+    positions: dict[str, Operand]
     if isinstance(knots, str) and knots == "search":
         rules, positions = tuple(Knots(count, even) for count in SEARCHED_COUNTS), {}
     else:

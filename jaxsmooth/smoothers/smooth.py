@@ -73,8 +73,8 @@ def smooth(
     --------
     >>> import numpy as np
     >>> x = np.linspace(0, 3, 50)
-    >>> print(f"{smooth(x, np.sin(x))(1.0):.3f}")
-    0.841
+    >>> print(f"{smooth(x, np.sin(x))(np.pi / 2):.3f}")
+    1.000
     """
     smoother = Smooth(freeze_choice=bool(freeze_choice))
     return fit_curves(SmoothFit, smoother, read_data(x, y, weights), {})
