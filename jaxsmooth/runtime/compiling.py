@@ -13,6 +13,7 @@ _CPU_OPTIONS = {
     # The cores are busy with other chunks, and handing them slivers of this one costs more.
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
 # The older code generator compiles twice as fast, but scatters a large array far more slowly.

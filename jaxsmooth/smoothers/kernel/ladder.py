@@ -84,7 +84,7 @@ class _Rung:
     leverages: Array
 
     def rss_and_edf(self, parameter: None) -> tuple[Array, Array]:
-        return jnp.sum(self.sample.w * self.residuals**2), jnp.sum(self.leverages)
+        return self.residuals**2 @ self.sample.w, jnp.sum(self.leverages)
 
     def residuals_and_leverages(self, parameter: None) -> tuple[Array, Array]:
         # The window of a lone row is empty without it, so only the mean is left to predict it.
