@@ -18,6 +18,7 @@ from jaxsmooth.runtime.sharding import Layout, layout_of, map_shards
 
 SHORT_LENGTHS = (64, 128, 224, 320, 448, 640, 1024)
 _SMALL_CHUNK = 16
+_CHUNKS_PER_TASK = 8
 _ACCELERATOR_CELLS = 2**22
 
 
@@ -83,7 +84,7 @@ def map_batch(
     `function` must be hashable, since compiled programs are kept under it. Work on operands
     that the batch shares is done once for all lanes. Concrete operands are computed at `dtype`
     whatever JAX's own setting, and give NumPy arrays. They try the `shortcut` first, so that
-    `function` is compiled only if a chunk needs it.
+    `function` is compiled only if a member needs it.
     """
     batch = np.broadcast_shapes(*(each.batch for each in operands))
     mapped = tuple(bool(each.batch) for each in operands)
@@ -135,9 +136,8 @@ def _apply_lanes(function: Hashable, mapped: tuple[bool, ...], *values: Any) -> 
 _run_one = jax.jit(_apply, static_argnums=0)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *values: Any) -> Any:
-    """The traced route: one pure function that takes the chunks in turn."""
+def _in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *values: Any) -> Any:
+    """Take the chunks in turn, in one pure function. This is all of the traced route."""
     own = _own(mapped, values)
     count = len(jax.tree.leaves(own)[0])
     chunks = math.ceil(count / lanes)
@@ -153,9 +153,15 @@ def _run_in_sequence(function: Hashable, mapped: tuple[bool, ...], lanes: int, *
 
     if lanes == 1:
         return lax.map(run, own)
-    rows = jnp.minimum(jnp.arange(chunks * lanes), count - 1).reshape(chunks, lanes)
-    result = lax.map(run, jax.tree.map(lambda leaf: leaf[rows], own))
+    if chunks == 1:
+        return run(own)
+    rows = jnp.minimum(jnp.arange(chunks * lanes), count - 1)
+    own = own if len(rows) == count else jax.tree.map(lambda leaf: leaf[rows], own)
+    result = lax.map(run, jax.tree.map(lambda a: a.reshape(chunks, lanes, *a.shape[1:]), own))
     return jax.tree.map(lambda leaf: leaf.reshape(chunks * lanes, *leaf.shape[2:])[:count], result)
+
+
+_run_in_sequence = jax.jit(_in_sequence, static_argnums=(0, 1, 2))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
@@ -176,51 +182,65 @@ def _run_concrete(
     lanes: int,
     dtype: np.dtype,
 ) -> Any:
-    """The concrete route: chunks of a few fixed sizes, shared out between threads."""
-    lanes = min(lanes, _SMALL_CHUNK) if count <= 4 * _SMALL_CHUNK else lanes
-    single = lanes == 1 or count == 1
-    small = all(leaf.size <= count * SHORT_LENGTHS[-1] for leaf in jax.tree.leaves(values))
+    """The concrete route: tasks of a few fixed sizes, shared out between threads."""
+    lanes, size = _lanes_and_task_size(count, lanes)
+    short = all(leaf.size <= count * SHORT_LENGTHS[-1] for leaf in jax.tree.leaves(values))
+    compiled = functools.partial(tuned_jit, small=short and lanes == 1, batch=size > 1)
 
     def run(program: Hashable, start: int) -> Any:
         # Both contexts belong to the thread. The first steps outside any jit of the caller's.
         with jax.core.eval_context(), jax.enable_x64(bool(dtype == np.float64)):
-            if single:
-                chunk = _on_mapped(lambda leaf: leaf[start], mapped, values)
-                result = tuned_jit(_apply, 1, small)(program, *chunk)
+            if size == 1:
+                task = _on_mapped(lambda leaf: leaf[start], mapped, values)
+                result = compiled(_apply, 1)(program, *task)
             else:
-                chunk = _on_mapped(lambda leaf: _rows(leaf, start, lanes), mapped, values)
-                result = tuned_jit(_apply_lanes, 2, False)(program, mapped, *chunk)
+                task = _on_mapped(lambda leaf: _rows(leaf, start, size), mapped, values)
+                result = compiled(_in_sequence, 3)(program, mapped, lanes, *task)
             return jax.tree.map(np.asarray, result)
 
     def compute(start: int) -> Any:
-        if shortcut and shortcut.suffices(result := run(shortcut.function, start)):
+        # In a large batch some member would need the whole program anyway.
+        if shortcut and size == 1 and shortcut.suffices(result := run(shortcut.function, start)):
             return result
         return run(function, start)
 
     if not any(mapped):
         return jax.tree.map(lambda leaf: leaf[()], compute(0))
-    return _gather(compute, count, 1 if single else lanes, single)
+    return _gather(compute, count, size)
 
 
-def _rows(leaf: np.ndarray, start: int, lanes: int) -> np.ndarray:
-    """Take `lanes` rows, repeating the last where the batch runs out."""
-    if start + lanes <= len(leaf):
-        return leaf[start : start + lanes]
-    return leaf[np.minimum(np.arange(start, start + lanes), len(leaf) - 1)]
+def _lanes_and_task_size(count: int, lanes: int) -> tuple[int, int]:
+    """Return how many members go into one chunk, and into one call of the program.
+
+    Each call may land on another core, and must then fetch its working memory from the last one.
+    So a large batch takes several chunks in each call.
+    """
+    if count <= 4 * _SMALL_CHUNK:
+        lanes = 1 if count == 1 else min(lanes, _SMALL_CHUNK)
+        return lanes, lanes
+    size = _CHUNKS_PER_TASK * lanes
+    return lanes, size if count >= 6 * size else lanes
 
 
-def _gather(compute: Callable[[int], Any], count: int, lanes: int, single: bool) -> Any:
-    """Compute every chunk, and copy each into the result as soon as it is there."""
-    starts = range(0, count, lanes)
+def _rows(leaf: np.ndarray, start: int, size: int) -> np.ndarray:
+    """Take `size` rows, repeating the last where the batch runs out."""
+    if start + size <= len(leaf):
+        return leaf[start : start + size]
+    return leaf[np.minimum(np.arange(start, start + size), len(leaf) - 1)]
+
+
+def _gather(compute: Callable[[int], Any], count: int, size: int) -> Any:
+    """Compute every task, and copy each into the result as soon as it is there."""
+    starts = range(0, count, size)
     outputs: list[np.ndarray] = []
     with ThreadPoolExecutor(min(_cores(), len(starts))) as pool:
         try:
             for start, chunk in zip(starts, pool.map(compute, starts), strict=True):
                 leaves, structure = jax.tree.flatten(chunk)
-                leaves = [leaf[None] for leaf in leaves] if single else leaves
+                leaves = [leaf[None] for leaf in leaves] if size == 1 else leaves
                 outputs = outputs or [np.empty((count, *a.shape[1:]), a.dtype) for a in leaves]
                 for output, leaf in zip(outputs, leaves, strict=True):
-                    output[start : start + lanes] = leaf[: count - start]
+                    output[start : start + size] = leaf[: count - start]
         finally:
             pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for the batch
     return jax.tree.unflatten(structure, outputs)

@@ -10,20 +10,23 @@ from typing import Any
 import jax
 
 _CPU_OPTIONS = {
-    # The cores are busy with other chunks, and handing them slivers of this one costs more.
+    # The matrices are small, and handing slivers of them to other cores costs more than it saves.
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
+# In a batch, the other cores are busy with other chunks.
+_FOR_BATCHES = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # The older code generator compiles twice as fast, but scatters a large array far more slowly.
 _FOR_SMALL_ARRAYS = {"xla_cpu_use_fusion_emitters": False}
 
 
 @functools.cache
-def tuned_jit(function: Callable[..., Any], static: int, small: bool) -> Callable[..., Any]:
+def tuned_jit(
+    function: Callable[..., Any], static: int, *, small: bool, batch: bool
+) -> Callable[..., Any]:
     """Compile `function`, whose first `static` arguments are static. It cannot be traced into."""
-    wanted = _CPU_OPTIONS | (_FOR_SMALL_ARRAYS if small else {})
+    wanted = _CPU_OPTIONS | (_FOR_SMALL_ARRAYS if small else {}) | (_FOR_BATCHES if batch else {})
     return _TunedJit(function, static, wanted if jax.default_backend() == "cpu" else {})
 
 
