@@ -5,6 +5,7 @@ call over its thread pool and blocks a pool thread while it waits, so two such c
 wait for each other for ever. The package uses the cores by running chunks side by side instead.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -83,7 +84,11 @@ def right_singular(matrix: Array) -> tuple[jax.Array, jax.Array]:
     The derivative leaves out rotations between vectors whose values are equal to rounding. That is
     exact for the zeros that padding leaves, where the derivative of `jnp.linalg.svd` is NaN.
     """
-    _, values, rows = in_turn(lambda a: jnp.linalg.svd(a, full_matrices=False), matrix)
+    # On a small matrix, LAPACK's default method wakes BLAS threads that fight with our own.
+    small = jax.default_backend() == "cpu" and matrix.shape[1] <= 100
+    algorithm = lax.linalg.SvdAlgorithm.QR if small else None
+    svd = functools.partial(lax.linalg.svd, full_matrices=False, algorithm=algorithm)
+    _, values, rows = in_turn(svd, matrix)
     return values, rows.T
 
 

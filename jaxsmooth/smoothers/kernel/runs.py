@@ -128,14 +128,18 @@ def _stand_ins(
     A short run stands for itself, which keeps nearly empty windows exact.
     """
     nodes, last = running.shape[-1], jnp.maximum(stop - 1, 0)
-    before = jnp.where((start > cells.start[last])[:, None, None], running[start - 1], 0)
-    w, wy = jnp.transpose(running[last] - before, (1, 2, 0))
+    node, inner = jnp.arange(nodes, dtype=jnp.int32)[:, None], (start > cells.start[last])[None]
+    # Looking up single entries is twice as fast as transposing whole rows.
+    w, wy = (
+        running[last[None], k, node] - jnp.where(inner, running[start[None] - 1, k, node], 0)
+        for k in (0, 1)
+    )
     places = np.cos(_node_angles(nodes)).astype(targets.dtype)[:, None]
     pseudo = Sources(
         (cells.centre[last] - targets)[None] + cells.radius[last][None] * places, w, wy
     )
 
-    index = start[None] + jnp.arange(nodes, dtype=jnp.int32)[:, None]
+    index = start[None] + node
     u, w, wy = (column[jnp.minimum(index, last[None])] for column in rows)
     own = Sources(*(jnp.where(index < stop[None], a, 0) for a in (u - targets[None], w, wy)))
     short = (stop - start <= nodes)[None]
