@@ -33,7 +33,12 @@ def score(criterion: str, smoother: LinearSmoother, parameter: Array) -> jax.Arr
         residuals, leverages = smoother.residuals_and_leverages(parameter)
         inflation = 1 / jnp.maximum(1 - leverages, epsilon(n) ** 0.5)
         return log_mean(jnp.sum(sample.w * (residuals * inflation) ** 2), n, sample)
-    rss, edf = smoother.rss_and_edf(parameter)
+    return of_residuals(criterion, *smoother.rss_and_edf(parameter), sample)
+
+
+def of_residuals(criterion: str, rss: Array, edf: Array, sample: Sample) -> jax.Array:
+    """Return GCV or AICc, which need only the residual sum of squares and the trace."""
+    n = sample.count
     spare = n - edf - (2 if criterion == "aicc" else 0)
     defined = spare > n * epsilon(n) ** 0.5
     spare = jnp.where(defined, spare, 1)
