@@ -82,10 +82,10 @@ def fit(sample: Sample) -> Model:
 
 
 def _even_roughness(sample: Sample) -> jax.Array:
-    """Return a coarse REML choice. It is never quite a line, from which no step could leave.
+    """Return a coarse start. It is never quite a line, from which no step could leave.
 
     A fast cycle gives REML two basins, and it often prefers the one that calls the cycle noise.
-    So GCV has an equal say in the choice between basins.
+    So GCV has an equal say.
     """
     log_total, log_count = jnp.log(jnp.sum(sample.w)), jnp.log(sample.count)
     grid = jnp.linspace(7, 4 * log_count + 4, _STARTS) - log_total
@@ -94,14 +94,11 @@ def _even_roughness(sample: Sample) -> jax.Array:
 
     points = lax.stop_gradient(grid)
     misfit, log_det = jax.vmap(kalman.likelihood, (None, 0))(rows, jnp.exp(points))
-    reml = criteria.reml(misfit, log_det, 2, held)
     # Differences along the grid stand in for the slopes that give the RSS and the edf.
     step = points[1] - points[0]
     rss = misfit * (1 + jnp.gradient(criteria.log_mean(misfit, held.count, held)) / step)
     gcv = criteria.of_residuals("gcv", rss, 2 + jnp.gradient(log_det) / step, held)
-    around = jnp.pad(reml, 1, constant_values=jnp.inf)
-    in_basin = reml <= jnp.minimum(around[:-2], around[2:]) + epsilon(reml) ** 0.5
-    scores = jnp.where(in_basin, reml + gcv, jnp.inf)
+    scores = criteria.reml(misfit, log_det, 2, held) + gcv
     # Of scores that differ only by rounding, the smoothest wins.
     return grid[jnp.argmax(scores <= jnp.min(scores) + epsilon(scores) ** 0.5)]
 
