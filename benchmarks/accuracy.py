@@ -50,4 +50,5 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or ["smooth"]:
         table = ratios(METHODS[name])
         parts = [table.groupby(key, sort=False).apply(summarise) for key in ("curve", "setting")]
-        print(f"\n{name}\n", pd.concat([*parts, summarise(table).to_frame("all").T]).round(2))
+        summary = pd.concat([*parts, summarise(table).to_frame("all").T])
+        print(f"\n{name}\n{summary.round(2).to_string()}", flush=True)

@@ -20,6 +20,7 @@ CURVES = {
     "three bumps": lambda x: _bump(x, 0.2, 0.04) + 0.7 * _bump(x, 0.5, 0.1) - _bump(x, 0.8, 0.03),
     "kinks": lambda x: np.abs(x - 0.3) - 1.5 * np.maximum(x - 0.7, 0),
     "steps": lambda x: (x > 0.35) - 0.6 * (x > 0.7) + 0.5 * x,
+    "twelve periods": lambda x: np.sin(24 * np.pi * x) + x,
 }
 
 DESIGNS = {

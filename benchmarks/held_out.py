@@ -44,4 +44,4 @@ if __name__ == "__main__":
         {name: ratios(*a.T, names or METHODS) for name, a in data.items() if len(a) >= LEAST_ROWS}
     ).T
     table.loc["geometric mean"] = gmean(table)
-    print(table.round(2))
+    print(table.round(2).to_string())

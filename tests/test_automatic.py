@@ -50,6 +50,13 @@ def test_the_average_over_orders_matches_separate_regressions(x64):
     np.testing.assert_allclose(found.coefficients, expected, rtol=1e-9)
 
 
+def test_a_fast_cycle_is_not_taken_for_noise():
+    x = np.sort(np.random.default_rng(0).uniform(size=(12, 120)))
+    truth = wave(12 * x)
+    fit = js.smooth(x, truth + 0.5 * np.random.default_rng(1).standard_normal(x.shape))
+    assert rms(fit.fitted - truth) < rms(truth) / 2
+
+
 def test_poles_and_residues_give_the_curve_less_a_line():
     x = 40 + 7 * X
     fit = js.pade(x, 5 + 3 * draws(1 / (1 + 400 * (X - 0.3) ** 2), 0.05)[0])

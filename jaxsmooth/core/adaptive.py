@@ -23,7 +23,7 @@ _NODES = 24
 _STEPS = 10
 _NOISE_FROM_STEP = 2  # until the spline has found the peaks, their residuals look like noise
 _STARTS = 12
-_WALK_PRECISION = 0.45
+_WALK_PRECISION = 0.7
 _DAMPING = 0.05
 _CURVATURE = 0.35
 

@@ -22,7 +22,7 @@ from jaxsmooth.smoothers.rational import average
 
 MEMBERS = ("adaptive spline", "warped process", "rational")
 _EDF_PRICE = 3.5
-_TEMPERATURE = 8.0
+_TEMPERATURE = 12.0
 
 
 @record
