@@ -30,6 +30,7 @@ def test_the_numpy_peer_solves_the_same_problem(script):
 
 
 @linux
+@pytest.mark.slow
 def test_speed_says_that_r_is_missing_and_runs_the_rest(script, monkeypatch, capsys):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     arguments = "later lengths --small --methods smoothing_spline"

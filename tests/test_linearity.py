@@ -104,6 +104,7 @@ def test_too_few_points():
             js.linearity_test(x, y)
 
 
+@pytest.mark.slow
 def test_float32_under_jit_with_a_failed_curve():
     ys = np.stack([NOISE[0], NOISE[1] + CURVES["bend"], np.full(100, np.nan)])
     result = jax.jit(js.linearity_test)(X, ys)
