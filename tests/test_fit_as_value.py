@@ -48,7 +48,7 @@ def test_optax_trains_a_curve(method):
         (trained, _), losses = train(start)
     assert losses[-1] < 0.05 * losses[0]
     assert np.abs(trained(np.linspace(0, 1, N))).max() < 2
-    assert trained.frame.span == np.float32(start.frame.span)
+    assert jax.tree.leaves(trained.frame) == list(np.float32(jax.tree.leaves(start.frame)))
 
 
 @every_method

@@ -224,7 +224,7 @@ def test_gradients_include_the_choice_of_bandwidth(x64, n):
     data = (*sine(n), rng.uniform(0.5, 2, n))
     gradient = jax.jit(jax.grad(lambda data: summary(*data)))
     for index, slope in enumerate(gradient(data)):
-        step = 1e-7 * rng.normal(size=n)
+        step = 1e-8 * rng.normal(size=n)  # a longer one moves rows between the search's bins
         up, down = (
             summary(*data[:index], data[index] + move, *data[index + 1 :]) for move in (step, -step)
         )

@@ -267,6 +267,17 @@ def test_loops_match_eager_calls(x64, name, loop):
     assert_same(result, [method(x, y).fitted for x, y in pairs], ys)
 
 
+@methods(fast=[])
+def test_the_gradient_of_a_vmap_is_that_of_each_curve(x64, method):
+    ys = np.stack([DATA["y"], wave(9 * X) + 0.05 * PROBE])  # few poles, and many
+
+    def total(ys):
+        return jnp.sum(jax.vmap(lambda y: objective(method, DATA | {"y": y}))(ys))
+
+    for y, gradient in zip(ys, jax.jit(jax.grad(total))(ys), strict=True):
+        assert_same(gradient, full_gradient(method)(DATA | {"y": y})[1]["y"], PROBE, 1e-4)
+
+
 @methods(fast=["smoothing_spline"])
 def test_a_failed_curve_leaves_the_other_gradients_alone(method):
     @jax.jit

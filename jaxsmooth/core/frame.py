@@ -42,6 +42,7 @@ def from_origin(x: Array, origin: Array, dtype: np.dtype) -> Array:
         return np.subtract(x, origin).astype(dtype, copy=False)
     high = origin_near(x) if is_concrete(x) else x
     low = (x - high).astype(dtype) if is_concrete(x) else np.zeros(x.shape, dtype)
-    high, low, origin = xp.broadcast_arrays(high.astype(dtype), low, origin.astype(dtype))
+    origin = lax.stop_gradient(origin.astype(dtype))  # or training a curve would slide it along x
+    high, low, origin = xp.broadcast_arrays(high.astype(dtype), low, origin)
     # Without the barrier, XLA adds the two constants first, which rounds `low` away.
     return lax.optimization_barrier(high - origin) + low

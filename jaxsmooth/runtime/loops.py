@@ -1,10 +1,11 @@
-"""A scan that XLA compiles to one native loop."""
+"""Control flow that stays fast: a scan as one native loop, and a branch that survives `vmap`."""
 
 from collections.abc import Callable
 from typing import Any
 
 import jax
 from jax import lax
+from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
 
@@ -22,14 +23,33 @@ def native_scan(
     which costs a recurrence on a few numbers 10 to 40 times its arithmetic. The attributes below
     are the ones that XLA itself puts on a tiny loop to compile it whole. They survive `vmap`
     and both modes of differentiation, and other backends ignore them. The step must not sort,
-    scatter or call LAPACK. It must read every leaf of `inputs`: JAX prunes nothing inside a
-    `while_loop`, and jaxlib 0.10 aborts on such a call if an argument is unused.
+    scatter or call LAPACK.
     """
 
-    @jax.jit
+    @set_xla_metadata(xla_cpu_small_call="false", inlineable="true")
     def loop(initial: Any, inputs: Any) -> tuple[Any, Any]:
-        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
-            return lax.scan(step, initial, inputs, length=length, reverse=reverse)
+        return lax.scan(step, initial, inputs, length=length, reverse=reverse)
 
-    with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-        return loop(initial, inputs)
+    # jaxlib 0.10 aborts on a native call with an unused argument, which a derivative can have.
+    # XLA prunes those only from a call that is made in one place, so the outer call is that place.
+    return _kept_call(_kept_call(loop, native=True), native=False)(initial, inputs)
+
+
+def _kept_call(function: Callable[..., Any], *, native: bool) -> Callable[..., Any]:
+    """Make `function` a call that XLA does not inline."""
+    marked = set_xla_metadata(xla_cpu_small_call=str(native).lower(), inlineable="false")
+    return marked(jax.jit(function))
+
+
+@custom_vmap
+def any_lane(flag: jax.Array) -> jax.Array:
+    """Return `flag`, or under `vmap` whether it holds for any member of the batch.
+
+    A branch on a batched flag runs both sides, and reverse mode fails on it in a custom derivative.
+    """
+    return flag
+
+
+@any_lane.def_vmap
+def _any_lane_batched(size: int, batched: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
+    return any_lane(flags.any(axis=0)), False

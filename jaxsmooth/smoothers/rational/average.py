@@ -13,6 +13,7 @@ from jaxsmooth.core.sample import Sample
 from jaxsmooth.linalg.dense import cholesky, solve_cholesky
 from jaxsmooth.runtime.arrays import Array, epsilon
 from jaxsmooth.runtime.derivatives import as_if_from, frozen_if, implicit
+from jaxsmooth.runtime.loops import any_lane
 from jaxsmooth.smoothers.rational import growth
 from jaxsmooth.smoothers.rational.fractions import PartialFractions
 from jaxsmooth.smoothers.rational.growth import Candidate
@@ -74,7 +75,7 @@ def _refit_all(capacities: list[int], freeze: bool, problem: Problem, kept: Cand
 
     # Without checkpoints, reverse mode would hold the largest branch's arrays for every curve.
     branches = [jax.checkpoint(functools.partial(within, size)) for size in capacities]
-    needed = (jnp.max(kept.pairs) > capacities[0]).astype(jnp.int32)
+    needed = any_lane(jnp.max(kept.pairs) > capacities[0]).astype(jnp.int32)
     return lax.map(lambda candidate: lax.switch(needed, branches, problem, candidate), kept)
 
 
