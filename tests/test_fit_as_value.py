@@ -47,7 +47,7 @@ def test_optax_trains_a_curve(method):
     with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
         (trained, _), losses = train(start)
     assert losses[-1] < 0.05 * losses[0]
-    assert np.abs(trained(np.linspace(0, 1, N))).max() < 2
+    assert np.abs(trained(np.linspace(X[0], X[-1], 1000))).max() < 2
     assert jax.tree.leaves(trained.frame) == list(np.float32(jax.tree.leaves(start.frame)))
 
 

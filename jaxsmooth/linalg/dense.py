@@ -12,14 +12,28 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_batching import sequential_vmap
+from jax.custom_batching import custom_vmap
 
 from jaxsmooth.runtime.arrays import Array, epsilon, ratio
 
 
 def in_turn(routine: Callable[..., Any], *matrices: Array) -> Any:
-    """Call a LAPACK routine, with a loop for its batching rule on a CPU. It has no derivative."""
-    return (sequential_vmap(routine) if jax.default_backend() == "cpu" else routine)(*matrices)
+    """Call a LAPACK routine, with a loop for its batching rule on a CPU."""
+    if jax.default_backend() != "cpu":
+        return routine(*matrices)
+    looped = custom_vmap(routine)
+
+    @looped.def_vmap
+    def loop(size: int, batched: list[bool], *arrays: Array) -> tuple[Any, Any]:
+        def one(_: None, own: list[Array | None]) -> tuple[None, Any]:
+            return None, looped(*(a if b is None else b for a, b in zip(arrays, own, strict=True)))
+
+        # JAX's `sequential_vmap` fails when nothing is batched, as happens in a Hessian.
+        stacks = [a if is_batched else None for a, is_batched in zip(arrays, batched, strict=True)]
+        result = lax.scan(one, None, stacks)[1] if any(batched) else routine(*arrays)
+        return result, jax.tree.map(lambda _: any(batched), result)
+
+    return looped(*matrices)
 
 
 @jax.custom_jvp

@@ -119,9 +119,9 @@ def choose(
     if "df" in settings:
         return _given_df(problem, settings["df"])
     searched = Partial(functools.partial(score, criterion), problem)
-    # Leaving one out holds arrays as long as the data, for each point.
-    at_once = problem.sample.alone and criterion != "loocv"
-    log_lam, grid, scores = minimize(searched, *problem.bounds(), at_once=at_once)
+    # Leaving one out holds arrays as long as the data for each point, and bends more sharply.
+    at_once, zooms = (False, 2) if criterion == "loocv" else (problem.sample.alone, 1)
+    log_lam, grid, scores = minimize(searched, *problem.bounds(), zooms=zooms, at_once=at_once)
     return Choice(frozen_if(freeze, log_lam), jnp.int32(Status.OK), (grid, scores))
 
 
