@@ -91,5 +91,6 @@ def test_the_interactive_comparison_scores_every_curve(run):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_fresh_kernel_draws_pictures(name):
-    notebook = NotebookClient(read(name), resources={"metadata": {"path": FOLDER}}).execute()
+    client = NotebookClient(read(name), timeout=240, resources={"metadata": {"path": FOLDER}})
+    notebook = client.execute()
     assert "image/png" in nbformat.writes(notebook)
