@@ -322,3 +322,9 @@ def test_calling_again_traces_nothing(method, traces):
     traces.clear()
     use(100, 1), use(90, 2)
     assert not traces
+
+
+def test_the_filter_is_marked_as_a_native_loop():
+    """Losing the mark changes no result, but makes every spline several times slower."""
+    program = jax.jit(lambda y: js.smoothing_spline(X, y, lam=1.0).fitted).lower(DATA["y"])
+    assert 'xla_cpu_small_call = "true"' in program.as_text()

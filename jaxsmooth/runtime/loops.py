@@ -26,9 +26,9 @@ def native_scan(
     scatter or call LAPACK.
     """
 
-    @set_xla_metadata(xla_cpu_small_call="false", inlineable="true")
     def loop(initial: Any, inputs: Any) -> tuple[Any, Any]:
-        return lax.scan(step, initial, inputs, length=length, reverse=reverse)
+        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
+            return lax.scan(step, initial, inputs, length=length, reverse=reverse)
 
     # jaxlib 0.10 aborts on a native call with an unused argument, which a derivative can have.
     # XLA prunes those only from a call that is made in one place, so the outer call is that place.
@@ -37,8 +37,12 @@ def native_scan(
 
 def _kept_call(function: Callable[..., Any], *, native: bool) -> Callable[..., Any]:
     """Make `function` a call that XLA does not inline."""
-    marked = set_xla_metadata(xla_cpu_small_call=str(native).lower(), inlineable="false")
-    return marked(jax.jit(function))
+
+    def call(*arguments: Any) -> Any:
+        with set_xla_metadata(xla_cpu_small_call=str(native).lower(), inlineable="false"):
+            return jax.jit(function)(*arguments)
+
+    return call
 
 
 @custom_vmap
