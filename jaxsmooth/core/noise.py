@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from jaxsmooth.core.nested import average_orders
 from jaxsmooth.runtime.arrays import Array, record
+from jaxsmooth.runtime.loops import in_blocks
 
 TERMS = 10
 _LOG_RANGE = 5.0  # no row counts for more than e⁵ ordinary ones
@@ -21,7 +22,8 @@ class Noise:
 
     def variance(self, u: Array) -> jax.Array:
         """Evaluate it, holding the end values outside the data."""
-        return self.typical * jnp.exp(log_shape(cosines(jnp.clip(u, 0, 1)), self.coefficients))
+        shape = in_blocks(lambda at: log_shape(cosines(at), self.coefficients), jnp.clip(u, 0, 1))
+        return self.typical * jnp.exp(shape)
 
 
 def cosines(u: Array) -> jax.Array:

@@ -1,12 +1,15 @@
-"""Control flow that stays fast: a scan as one native loop, and a branch that survives `vmap`."""
+"""Control flow that stays fast: native scans, maps in blocks, and a branch under `vmap`."""
 
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
+
+_BLOCK = 2**12
 
 
 def native_scan(
@@ -17,13 +20,13 @@ def native_scan(
     length: int | None = None,
     reverse: bool = False,
 ) -> tuple[Any, Any]:
-    """Run `lax.scan` on a step made of elementwise operations, slices and reductions.
+    """Run `lax.scan` on a step made of elementwise operations and slices.
 
     On a CPU, XLA dispatches each operation of a loop body separately unless the body is tiny,
     which costs a recurrence on a few numbers 10 to 40 times its arithmetic. The attributes below
     are the ones that XLA itself puts on a tiny loop to compile it whole. They survive `vmap`
     and both modes of differentiation, and other backends ignore them. The step must not sort,
-    scatter or call LAPACK.
+    scatter, call LAPACK, or sum 4,096 numbers or more, which jaxlib 0.10 hands to a library.
     """
 
     def loop(initial: Any, inputs: Any) -> tuple[Any, Any]:
@@ -43,6 +46,14 @@ def _kept_call(function: Callable[..., Any], *, native: bool) -> Callable[..., A
             return jax.jit(function)(*arguments)
 
     return call
+
+
+def in_blocks(function: Callable[[jax.Array], Any], points: jax.Array) -> Any:
+    """Apply a function that acts on each point alone, keeping its working arrays in the cache."""
+    if len(points) <= _BLOCK:
+        return function(points)
+    blocks = jnp.pad(points, (0, -len(points) % _BLOCK), mode="edge").reshape(-1, _BLOCK)
+    return jax.tree.map(lambda leaf: leaf.ravel()[: len(points)], lax.map(function, blocks))
 
 
 @custom_vmap

@@ -15,6 +15,7 @@ from jaxsmooth.core.smoother import Estimate
 from jaxsmooth.core.spline import Spline, through
 from jaxsmooth.runtime.arrays import Array, ArrayLike, record
 from jaxsmooth.runtime.derivatives import frozen_if
+from jaxsmooth.runtime.loops import in_blocks
 from jaxsmooth.runtime.status import Status, first_status
 from jaxsmooth.smoothers import pilot, warped
 from jaxsmooth.smoothers.pade import AutomaticPade
@@ -105,11 +106,12 @@ class Smooth(AutomaticPade):
     def __call__(self, sample: Sample, settings: dict[str, Array]) -> Estimate:
         model, fine, coarse = pilot.run(sample, self.freeze_choice)
         spline, spline_edf = _adaptive_spline(fine, model)
-        process, process_edf = warped.fit(coarse, self.freeze_choice)
+        # A gradient would otherwise keep the process's 42 factorisations for every curve.
+        process, process_edf = jax.checkpoint(lambda s: warped.fit(s, self.freeze_choice))(coarse)
         rational = average.fit(coarse, freeze=self.freeze_choice, quick=self.quick)
         members = (spline, process, rational.form)
         edf = jnp.stack([spline_edf, process_edf, rational.edf])
-        values = jnp.stack([member(sample.given_u) for member in members])
+        values = jnp.stack([in_blocks(member, sample.given_u) for member in members])
         misses = jnp.where(sample.w[None] > 0, sample.y[None] - values[:, sample.order], 0)
         rss = misses**2 @ model.weights(sample)
         odds = -(rss + _EDF_PRICE * edf) / _TEMPERATURE

@@ -11,9 +11,8 @@ from jax import lax
 from jaxsmooth.core.curve import Shape, integrate_panels
 from jaxsmooth.core.sample import Sample
 from jaxsmooth.runtime.arrays import Array, count_of, ratio, record, static
-from jaxsmooth.runtime.loops import native_scan
 from jaxsmooth.smoothers.kernel.kernels import KERNELS
-from jaxsmooth.smoothers.kernel.moments import Sources, adding, dot, invert, no_moments
+from jaxsmooth.smoothers.kernel.moments import Sources, dot, invert, sum_directly
 from jaxsmooth.smoothers.kernel.runs import sum_by_runs
 
 _DIRECT_ROWS = 2048
@@ -59,8 +58,7 @@ class LocalPolynomial(Shape):
     def _local(self, targets: Array) -> _Local:
         rows, kernel = Sources(self.u, self.w, self.w * self.y), KERNELS[self.kernel]
         if len(self.u) <= _DIRECT_ROWS:
-            step = adding(targets, kernel, self.bandwidth)
-            moments, _ = native_scan(step, no_moments(self.degree, targets), rows)
+            moments = sum_directly(rows, targets, kernel, self.degree, self.bandwidth)
         else:
             moments = sum_by_runs(rows, targets, kernel, self.degree, self.bandwidth)
         inverse, regular = invert(moments.design)

@@ -1,12 +1,17 @@
 """The normal equations of many local polynomials at once: summing them, and solving them."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
+from jax.tree_util import Partial
 
 from jaxsmooth.runtime.arrays import Array, epsilon, ratio
+from jaxsmooth.runtime.derivatives import as_if_from
+from jaxsmooth.runtime.loops import native_scan
 
 # In bandwidths. No kernel reaches this far, and no power of it that is used overflows.
 _FAR = 1e3
@@ -54,6 +59,21 @@ def adding(
 
     # Recomputing the weights keeps the memory of a gradient linear.
     return jax.checkpoint(add, prevent_cse=False)
+
+
+def sum_directly(
+    rows: Sources, targets: Array, kernel: Callable[[Array], Array], degree: int, bandwidth: Array
+) -> Moments:
+    """Return the moments at `targets`, adding one row at a time."""
+
+    def by(scan: Callable[..., Any], data: tuple[Sources, Array, Array], _: Any = None) -> Moments:
+        rows, targets, bandwidth = data
+        return scan(adding(targets, kernel, bandwidth), no_moments(degree, targets), rows)[0]
+
+    # Reverse mode sums over the targets in each step, which a native loop may not do.
+    data = rows, targets, bandwidth
+    result = by(native_scan, lax.stop_gradient(data))
+    return as_if_from(result, Partial(functools.partial(by, lax.scan), data))
 
 
 def invert(design: tuple[Array, ...], ridge: float = 0.0) -> tuple[list[list[Array]], jax.Array]:

@@ -6,6 +6,7 @@ same moments as a few pseudo-sources at the cell's Chebyshev nodes, whose weight
 running sums. A window is a fixed number of such runs, however many rows it holds.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ import numpy as np
 from jax import lax
 
 from jaxsmooth.runtime.arrays import Array, epsilon
-from jaxsmooth.runtime.loops import native_scan
+from jaxsmooth.runtime.loops import in_blocks, native_scan
 from jaxsmooth.smoothers.kernel.kernels import Kernel
 from jaxsmooth.smoothers.kernel.moments import Moments, Sources, adding, no_moments
 
@@ -39,20 +40,24 @@ def sum_by_runs(
 ) -> Moments:
     """Return the moments at `targets` of sorted `rows`, whose unused ones come last."""
     layout = _layout(kernel, degree)
-    u, fixed_targets, fixed_bandwidth = lax.stop_gradient((rows.u, targets, bandwidth))
+    u, fixed_bandwidth = lax.stop_gradient((rows.u, bandwidth))
     count = jnp.sum(rows.w > 0, dtype=jnp.int32)
     cells = _cut(u, count, layout.width * fixed_bandwidth)
     running = _running_weights(rows, cells, layout.nodes)
     reach = fixed_bandwidth if kernel.compact else None
-    runs = _runs(u, count, cells, fixed_targets, reach, layout.runs)
 
-    def add(total: Moments, run: tuple[Array, Array, Array]) -> tuple[Moments, None]:
+    def add(at: Array, total: Moments, run: tuple[Array, Array, Array]) -> tuple[Moments, None]:
         start, stop, side = run
-        sources = _stand_ins(rows, cells, running, start, stop, targets)
-        step = adding(jnp.zeros_like(targets), lambda d: kernel.profile(side * d), bandwidth)
+        sources = _stand_ins(rows, cells, running, start, stop, at)
+        step = adding(jnp.zeros_like(at), lambda d: kernel.profile(side * d), bandwidth)
         return lax.scan(step, total, sources)
 
-    return lax.scan(jax.checkpoint(add, prevent_cse=False), no_moments(degree, targets), runs)[0]
+    def moments(at: Array) -> Moments:
+        runs = _runs(u, count, cells, lax.stop_gradient(at), reach, layout.runs)
+        step = jax.checkpoint(functools.partial(add, at), prevent_cse=False)
+        return lax.scan(step, no_moments(degree, at), runs)[0]
+
+    return in_blocks(moments, targets)
 
 
 def _layout(kernel: Kernel, degree: int) -> _Layout:

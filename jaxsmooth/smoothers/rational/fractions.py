@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxsmooth.core.curve import Shape
 from jaxsmooth.core.frame import Frame
 from jaxsmooth.runtime.arrays import Array, record
+from jaxsmooth.runtime.loops import in_blocks
 
 
 @record
@@ -25,6 +26,9 @@ class PartialFractions(Shape):
     trainable = ("line", "odd", "even", "centre", "log_width")
 
     def __call__(self, u: Array) -> jax.Array:
+        return in_blocks(self._values, u)
+
+    def _values(self, u: Array) -> jax.Array:
         s = standardised(u, self.centre, self.log_width)
         pairs = (self.odd[:, None] * s + self.even[:, None]) / (1 + s * s)
         return self.line[0] + self.line[1] * u + jnp.sum(pairs, axis=0)
