@@ -279,3 +279,11 @@ def test_reproduces_table_2_of_araveeporn(shared):
     for width, printed in {2: 0.0016, 5: 0.0050, 10: 0.0054, 100: 0.0070}.items():
         fit = kernel_regression(x, y, bandwidth=width / 2, kernel="uniform", degree=0)
         assert printed <= np.mean((y - fit(grid)) ** 2) < printed + 1e-4  # the paper truncates
+
+
+@pytest.mark.slow
+def test_the_gradient_at_thousands_of_points(x64):
+    x, y = sine(30)
+    targets = np.linspace(0, 1, 5000)
+    gradient = jax.jit(jax.grad(lambda y: kernel_regression(x, y, bandwidth=0.1)(targets).sum()))
+    assert_close(gradient(y), hat_matrix(x, targets, 0.1).sum(axis=0), 1e-8)

@@ -71,9 +71,9 @@ def sum_directly(
         return scan(adding(targets, kernel, bandwidth), no_moments(degree, targets), rows)[0]
 
     # Reverse mode sums over the targets in each step, which a native loop may not do.
-    data = rows, targets, bandwidth
+    data, plain_scan = (rows, targets, bandwidth), functools.partial(lax.scan, unroll=4)
     result = by(native_scan, lax.stop_gradient(data))
-    return as_if_from(result, Partial(functools.partial(by, lax.scan), data))
+    return as_if_from(result, Partial(functools.partial(by, plain_scan), data))
 
 
 def invert(design: tuple[Array, ...], ridge: float = 0.0) -> tuple[list[list[Array]], jax.Array]:
