@@ -95,9 +95,9 @@ def _even_roughness(sample: Sample) -> jax.Array:
     points = lax.stop_gradient(grid)
     misfit, log_det = jax.vmap(kalman.likelihood, (None, 0))(rows, jnp.exp(points))
     # Differences along the grid stand in for the slopes that give the RSS and the edf.
-    step = points[1] - points[0]
-    rss = misfit * (1 + jnp.gradient(criteria.log_mean(misfit, held.count, held)) / step)
-    gcv = criteria.of_residuals("gcv", rss, 2 + jnp.gradient(log_det) / step, held)
+    logs = jnp.stack([criteria.log_mean(misfit, held.count, held), log_det])
+    slopes = jnp.asarray(jnp.gradient(logs, axis=1)) / (points[1] - points[0])
+    gcv = criteria.of_residuals("gcv", misfit * (1 + slopes[0]), 2 + slopes[1], held)
     scores = criteria.reml(misfit, log_det, 2, held) + gcv
     # Of scores that differ only by rounding, the smoothest wins.
     return grid[jnp.argmax(scores <= jnp.min(scores) + epsilon(scores) ** 0.5)]
