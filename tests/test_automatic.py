@@ -57,6 +57,12 @@ def test_a_fast_cycle_is_not_taken_for_noise():
     assert rms(fit.fitted - truth) < rms(truth) / 2
 
 
+def test_a_few_repeated_rows_do_not_hide_the_noise():
+    x, y = sine(50, batch=(12,))
+    rows = np.r_[:50, :50:5]
+    assert np.median(js.smoothing_spline(x[rows], y[:, rows]).noise(x)) > 0.2  # it is 0.3
+
+
 def test_poles_and_residues_give_the_curve_less_a_line():
     x = 40 + 7 * X
     fit = js.pade(x, 5 + 3 * draws(1 / (1 + 400 * (X - 0.3) ** 2), 0.05)[0])

@@ -214,3 +214,37 @@ def test_a_missing_extra_names_the_command_that_installs_it(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match="pip install openpyxl"):
         read(book.getvalue(), name="data.xlsx")
+
+
+@pytest.mark.parametrize("index", [None, [3, 4, 7, 8, 9], list("abcde")])
+def test_row_numbers_and_labels_are_passed_over(read, index):
+    assert_clean(read(pd.DataFrame({"time": X, "level": Y}, index).to_csv()))
+
+
+def test_an_unnamed_index_of_measurements_is_x(read):
+    assert_clean(read(pd.DataFrame({"level": Y, "other": X}, X).to_csv()))
+
+
+def test_the_row_names_of_r_have_no_name_above_them(read):
+    rows = (f'"{i}" {x} {y}\n' for i, (x, y) in enumerate(zip(X, Y, strict=True), 1))
+    assert_clean(read('"time" "level"\n' + "".join(rows)))
+
+
+@pytest.mark.parametrize("spelling", ["%m.%Y", "%Y%m", "%b-%Y", "%Y%m%d%H%M"])
+def test_months_and_times_that_look_like_numbers(read, spelling):
+    months = pd.date_range("2019-09-01", periods=6, freq="MS")
+    np.testing.assert_array_equal(read(dated(spelling, months)).rows.x, months)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("0,1\n" + BODY, "--header 1 or --header 0"),
+        (dated("%m/%d/%y", pd.date_range("1958-03-15", periods=9, freq="999D")), "century"),
+        (dated("%y/%m/%d", pd.date_range("2023-11-20", periods=20, freq="5D")), "--date-format"),
+    ],
+    ids=["numbered columns", "century", "year first"],
+)
+def test_doubts_about_headers_and_short_years(read, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content)

@@ -117,9 +117,8 @@ def _x_and_y(
     y = list(dict.fromkeys(map(table.find, arguments.y or [])))
     free = [i for i in range(len(table.names)) if i not in (*x, *y, *taken)]
     needed = (not x) + (not y)
-    # A column with no name beside named ones is the row counter that pandas and R write.
-    if len(named := [i for i in free if table.cells.columns[i]]) >= needed:
-        free = named
+    if len(data := [i for i in free if not table.names_rows(i)]) >= needed:
+        free = data
     if len(free) < needed:
         raise ValueError(
             f"{table.source} has too few columns for x and y: {', '.join(map(repr, table.names))}; "

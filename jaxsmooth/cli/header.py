@@ -25,6 +25,11 @@ def split_header(
             f"{rows[lines[-1]][:4]}. If those are cut wrongly, give --separator"
         )
     header = _find_header(rows, lines, columns, wanted) if given is None else given
+    if given is None and not header and _may_be_names(rows[lines[0]]):
+        raise ValueError(
+            f"{source}, line {lines[0]}: {rows[lines[0]][:4]} may be names or data; "
+            f"give --header {lines[0]} or --header 0"
+        )
     below = [line for line in lines if line > header]
     start = next(
         (line for line in below if any(map(is_value, _at(rows[line], columns)))), header + 1
@@ -75,6 +80,11 @@ def _find_header(rows: Rows, lines: list[int], columns: list[int], wanted: Colle
         and reach(rows[line]) >= min(2, width)
     ]
     return max(candidates, key=likeness, default=0)
+
+
+def _may_be_names(row: list[str]) -> bool:
+    """Whether a row of numbers is like a header from pandas: 0, 1, …, or blank above an index."""
+    return not row[0].strip() or row == [str(position) for position in range(len(row))]
 
 
 def _at(row: list[str], columns: list[int]) -> list[str]:

@@ -59,6 +59,8 @@ def read_table(
         raise ValueError(f"{source} is empty")
     names, rows = split_header(source, rows, layout.header, wanted)
     names = names and _without_comment_mark(names, aligned=separator == " ")
+    if names and separator in (" ", "\t") and _has_row_numbers(rows, len(names) + 1):
+        names = ["", *names]
     _check_widths(source, names, rows, aligned=separator == " ")
     spelling = dataclasses.replace(spelling, point_is_usual=separator != ";")
     return Table(source, _as_frame(names, rows), spelling)
@@ -130,6 +132,12 @@ def _text_rows(source: str, text: str, separator: str) -> Rows:
             f"{source}, line {line}: {error}; mend its quotes, or give --separator"
         ) from None
     return rows
+
+
+def _has_row_numbers(rows: Rows, width: int) -> bool:
+    """Whether rows of this width count up from 0 or 1, as R's ``write.table`` makes them."""
+    counter = [row[0] if len(row) == width else "" for row in rows.values()]
+    return any(counter == [str(i + first) for i in range(len(rows))] for first in (0, 1))
 
 
 def _check_widths(source: str, names: list[str] | None, rows: Rows, *, aligned: bool) -> None:

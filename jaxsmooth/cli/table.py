@@ -22,7 +22,14 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_IN_WORDS = rf"(?:[a-z]+,? )?(?:[0-9]+[-/.: ]+)?{_MONTH}[-/., ]+[0-9].*"
 _DATE_IN_DIGITS = "[0-9]+[-/.:][0-9][-/.:+0-9 t]*(?:z|utc|gmt|am|pm)?"
 _VALUE = re.compile(f"{NUMBER}|{_DATE_IN_WORDS}|{_DATE_IN_DIGITS}")
-_COMPACT_DATE = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])"
+_YYYY, _MM, _DD = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
+_DATES_LIKE_NUMBERS = {
+    "%Y%m": _YYYY + _MM,
+    "%m.%Y": rf"{_MM}\.{_YYYY}",
+    "%Y%m%d": _YYYY + _MM + _DD,
+    "%Y%m%d%H%M": _YYYY + _MM + _DD + "[0-2][0-9][0-5][0-9]",
+    "%Y%m%d%H%M%S": _YYYY + _MM + _DD + "[0-2][0-9](?:[0-5][0-9]){2}",
+}
 # The typographic minus, and the no-break spaces and apostrophes that group thousands.
 _SIGNS = str.maketrans({"\u2212": "-", **dict.fromkeys("\u00a0\u202f\u2009'\u2019", "_")})
 _SAMPLE_ROWS = 1000
@@ -89,6 +96,15 @@ class Table:
         listed = ", ".join(map(repr, self.names[:20])) + (", ..." if self.names[20:] else "")
         raise ValueError(f"{self.source} has no column {name!r}; it has {listed}")
 
+    def names_rows(self, column: int) -> bool:
+        """Whether a column is the unnamed row counter, or row labels, that pandas and R write."""
+        if self.cells.columns[column] not in ("", "Unnamed: 0") or not any(self.cells.columns):
+            return False
+        cells = self._present(column, _SAMPLE_ROWS)
+        # Counters start low even in a filtered table. Larger whole numbers may be years.
+        counts = cells.str.fullmatch("[0-9]{1,9}").all() and cells.astype(int).min() < 1000
+        return counts or not cells.map(is_value).any()
+
     def holds_numbers(self, column: int) -> bool:
         """Whether most cells that are not missing are numbers."""
         cells = self._present(column)
@@ -110,12 +126,13 @@ class Table:
         cells, spelling = self._filled(column), self.spelling
         if spelling.date_format:
             return self._dates(column, cells.index, [spelling.date_format])
-        if not spelling.decimal and cells.str.fullmatch(_COMPACT_DATE).all():
-            warnings.warn(
-                f"{self.source}: read {cells.iloc[0]} as a date; --decimal . makes it a number",
-                stacklevel=1,
-            )
-            return self._dates(column, cells.index, ["%Y%m%d"])
+        for date_format, pattern in () if spelling.decimal else _DATES_LIKE_NUMBERS.items():
+            if re.fullmatch(pattern, cells.iloc[0]) and cells.str.fullmatch(pattern).all():
+                warnings.warn(
+                    f"{self.source}: read {cells.iloc[0]} as a date; --decimal . makes it a number",
+                    stacklevel=1,
+                )
+                return self._dates(column, cells.index, [date_format])
         if self.holds_numbers(column):
             return self.numbers(column)
         examples = cells.iloc[:: 1 + len(cells) // 12].index
@@ -181,7 +198,17 @@ class Table:
             if other.notna().all():
                 problem = "has its day or its month first; give --day-first or --month-first"
                 self.require(column, other == best, problem)
+        if not self.spelling.date_format and not text.str.contains("[0-9]{4}").any():
+            self._check_short_years(column, text, best)
         return best.dt.tz_localize(None).reindex(self.cells.index).to_numpy("datetime64[us]")
+
+    def _check_short_years(self, column: int, text: pd.Series, dates: pd.Series) -> None:
+        """Refuse years of two digits whose place, or whose century, is in doubt."""
+        year_first = pd.to_datetime(text.str.replace(".", "/"), format="%y/%m/%d", errors="coerce")
+        if year_first.is_monotonic_increasing and self.spelling.day_first is None:
+            problem = "is out of order unless its year comes first; give --date-format"
+            self.require(column, dates == dates.cummax(), problem)
+        self.require(column, dates.dt.year < 2050, "may be in either century; write four digits")
 
 
 def _mark_shown(cells: pd.Series) -> str | None:
@@ -193,7 +220,7 @@ def _mark_shown(cells: pd.Series) -> str | None:
 def _date_formats(examples: Iterable[str], day_first: bool | None) -> list[str]:
     """Return ISO 8601, months, and what pandas sees in the examples in an allowed order."""
     guesses = {_guess(text.strip(), order) for text in examples for order in (False, True)}
-    formats = ["ISO8601", "%b %Y", "%B %Y", "%m/%Y"]
+    formats = ["ISO8601", "%b %Y", "%B %Y", "%b-%Y", "%m/%Y"]
     for guess in sorted(filter(None, guesses)):
         day, month = guess.find("%d"), guess.find("%m")
         expected = False if guess.startswith("%Y") else day_first

@@ -85,7 +85,7 @@ def _even_roughness(sample: Sample) -> jax.Array:
     """Return a coarse start. It is never quite a line, from which no step could leave.
 
     A fast cycle gives REML two basins, and it often prefers the one that calls the cycle noise.
-    So GCV has an equal say.
+    So GCV has an equal say among the smoother fits.
     """
     log_total, log_count = jnp.log(jnp.sum(sample.w)), jnp.log(sample.count)
     grid = jnp.linspace(7, 4 * log_count + 4, _STARTS) - log_total
@@ -97,7 +97,11 @@ def _even_roughness(sample: Sample) -> jax.Array:
     # Differences along the grid stand in for the slopes that give the RSS and the edf.
     logs = jnp.stack([criteria.log_mean(misfit, held.count, held), log_det])
     slopes = jnp.asarray(jnp.gradient(logs, axis=1)) / (points[1] - points[0])
-    gcv = criteria.of_residuals("gcv", misfit * (1 + slopes[0]), 2 + slopes[1], held)
+    edf = 2 + slopes[1]
+    gcv = criteria.of_residuals("gcv", misfit * (1 + slopes[0]), edf, held)
+    # Rougher than this, GCV is drawn to interpolate short curves and repeated rows.
+    last = jnp.maximum(jnp.sum(edf <= held.distinct / 2) - 1, 0)
+    gcv = gcv[jnp.minimum(jnp.arange(_STARTS), last)]
     scores = criteria.reml(misfit, log_det, 2, held) + gcv
     # Of scores that differ only by rounding, the smoothest wins.
     return grid[jnp.argmax(scores <= jnp.min(scores) + epsilon(scores) ** 0.5)]

@@ -89,7 +89,7 @@ class Blend(Shape):
     shares: Array
 
     def __call__(self, u: Array) -> jax.Array:
-        return self.shares @ jnp.stack([member(u) for member in self.members])
+        return self.shares @ _values(self.members, u)
 
     def antiderivative(self, u: Array) -> jax.Array:
         return self.shares @ jnp.stack([member.antiderivative(u) for member in self.members])
@@ -111,7 +111,7 @@ class Smooth(AutomaticPade):
         rational = average.fit(coarse, freeze=self.freeze_choice, quick=self.quick)
         members = (spline, process, rational.form)
         edf = jnp.stack([spline_edf, process_edf, rational.edf])
-        values = jnp.stack([in_blocks(member, sample.given_u) for member in members])
+        values = _values(members, sample.given_u)
         misses = jnp.where(sample.w[None] > 0, sample.y[None] - values[:, sample.order], 0)
         rss = misses**2 @ model.weights(sample)
         odds = -(rss + _EDF_PRICE * edf) / _TEMPERATURE
@@ -121,6 +121,10 @@ class Smooth(AutomaticPade):
         total_edf = jnp.minimum(shares @ edf, sample.distinct)
         status = first_status([(~rational.finished, Status.NOT_CONVERGED)])
         return Estimate(Blend(members, shares), total_edf, status, details, shares @ values)
+
+
+def _values(members: tuple[Shape, ...], u: Array) -> jax.Array:
+    return jnp.stack([in_blocks(member, u) for member in members])
 
 
 def _adaptive_spline(fine: Sample, model: adaptive.Model) -> tuple[Spline, jax.Array]:
