@@ -130,7 +130,7 @@ def test_a_name_in_the_exact_case_wins(read):
         (CLEAN + "Total,1229.825\n", "", "line 7: 'Total'"),
         (CLEAN.replace("1234.5", "1,234.5"), "", "line 4: 3 cells, where the header has 2"),
         ("a b c\n1 2 3\n2 4\n3 5 6\n", "", "line 3: 2 cells, where the header has 3"),
-        ('"x" "y"\n"1" 5 6\n"2" 7 8\n', "", "line 2: 3 cells, where the header has 2"),
+        ('"x" "y"\n"4" 5 6\n"2" 7 8\n', "", "line 2: 3 cells, where the header has 2"),
         ('x,y,z\n1,2,"open\n2,3,b\n3,4,c\n', "", "line 2: .*quotes"),
         ("x;y\n1;1,234\n2;5,678\n", "", "line 2: '1,234'.*--decimal"),
         ("x;y\n1;1.234\n2;5.678\n", "", "line 2: '1.234'.*--decimal"),
