@@ -49,7 +49,7 @@ def test_units(method, x_scale, y_scale, y_shift):
     {
         "unix_seconds": 1.7e9 + ROWS,
         "unix_integers": 1_700_000_000 + ROWS,
-        "datetime64": np.datetime64("2024-01-01T00:00:00") + ROWS,
+        "datetime64": np.datetime64("2024-01-01T00:00:00") + ROWS.astype("timedelta64[s]"),
         "date_index": DAYS,
         "zoned_index": DAYS.tz_localize("Asia/Tokyo"),
         "timedelta": DAYS - DAYS[0],
