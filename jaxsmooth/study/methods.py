@@ -130,7 +130,8 @@ def as_method(method: str | Function | Method) -> Method:
 def fit_block(methods: Mapping[str, Method], x: np.ndarray, y: np.ndarray) -> list[Outcome]:
     """Run each method on its own copy of the data, and name the cause of every failure.
 
-    The smoothers go two at a time, because compiling one keeps only one core busy. The user's
+    On few replications the smoothers go two at a time, because compiling one keeps only one core
+    busy. On many, each fills the cores, and a second would only add its memory. The user's
     functions need not be safe in threads, so they follow one by one.
     """
     native = [label for label, method in methods.items() if isinstance(method, Native)]
@@ -146,7 +147,7 @@ def fit_block(methods: Mapping[str, Method], x: np.ndarray, y: np.ndarray) -> li
         return Outcome(fitted, dict.fromkeys(broken, "a fitted value is not finite") | causes)
 
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(2 if len(y) <= _FEW_REPLICATIONS else 1) as pool:
             outcomes = dict(zip(native, pool.map(fit, native), strict=True))
         return [outcomes[label] if label in outcomes else fit(label) for label in methods]
 
