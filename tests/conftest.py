@@ -10,6 +10,14 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+@pytest.fixture(autouse=True)
+def room_to_compile():
+    """Each program holds up to thousands of memory maps. Past Linux's 65,530, XLA aborts."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 40_000:
+        jax.clear_caches()
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):

@@ -33,6 +33,8 @@ def test_the_numpy_peer_solves_the_same_problem(script):
 @pytest.mark.slow
 def test_speed_says_that_r_is_missing_and_runs_the_rest(script, monkeypatch, capsys):
     monkeypatch.setattr(shutil, "which", lambda name: None)
+    peers = script("peers")
+    monkeypatch.setattr(peers, "_per_curve", peers._per_curve.__wrapped__)  # remember nothing
     arguments = "later lengths --small --methods smoothing_spline"
     assert script("speed").main(arguments.split()) == 0
     output = capsys.readouterr().out
