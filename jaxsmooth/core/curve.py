@@ -120,7 +120,7 @@ def at_points(
     curve: Curve,
     points: dict[str, ArrayLike],
     *,
-    cells: int = 2**15,
+    cells: int = 2**12,
 ) -> Any:
     """Run ``program(subject, *positions)`` for each curve, at points in the caller's units."""
     arrays = [_read_points(name, value, curve.dates) for name, value in points.items()]
