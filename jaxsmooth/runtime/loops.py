@@ -53,7 +53,9 @@ def in_blocks(function: Callable[[jax.Array], Any], points: jax.Array) -> Any:
     if len(points) <= _BLOCK:
         return function(points)
     blocks = jnp.pad(points, (0, -len(points) % _BLOCK), mode="edge").reshape(-1, _BLOCK)
-    return jax.tree.map(lambda leaf: leaf.ravel()[: len(points)], lax.map(function, blocks))
+    # A gradient would otherwise keep the working arrays of every block.
+    values = lax.map(jax.checkpoint(lambda block: function(block), prevent_cse=False), blocks)
+    return jax.tree.map(lambda leaf: leaf.ravel()[: len(points)], values)
 
 
 @custom_vmap
