@@ -29,9 +29,14 @@ class PartialFractions(Shape):
         return in_blocks(self._values, u)
 
     def _values(self, u: Array) -> jax.Array:
-        s = standardised(u, self.centre, self.log_width)
-        pairs = (self.odd[:, None] * s + self.even[:, None]) / (1 + s * s)
-        return self.line[0] + self.line[1] * u + jnp.sum(pairs, axis=0)
+        def add(total: Array, pair: tuple[Array, ...]) -> tuple[Array, None]:
+            odd, even, centre, sharpness = pair
+            s = (u - centre) * sharpness
+            return total + (odd * s + even) / (1 + s * s), None
+
+        # A sum along an axis would first write out every pair at every point.
+        pairs = self.odd, self.even, self.centre, jnp.exp(-self.log_width)
+        return jax.lax.scan(add, self.line[0] + self.line[1] * u, pairs, unroll=4)[0]
 
     def antiderivative(self, u: Array) -> jax.Array:
         s, width = standardised(u, self.centre, self.log_width), jnp.exp(self.log_width)
