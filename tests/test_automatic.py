@@ -50,6 +50,7 @@ def test_the_average_over_orders_matches_separate_regressions(x64):
     np.testing.assert_allclose(found.coefficients, expected, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_fast_cycle_is_not_taken_for_noise():
     x = np.sort(np.random.default_rng(0).uniform(size=(12, 120)))
     truth = wave(12 * x)
@@ -57,12 +58,14 @@ def test_a_fast_cycle_is_not_taken_for_noise():
     assert rms(fit.fitted - truth) < rms(truth) / 2
 
 
+@pytest.mark.slow
 def test_a_few_repeated_rows_do_not_hide_the_noise():
     x, y = sine(50, batch=(12,))
     rows = np.r_[:50, :50:5]
     assert np.median(js.smoothing_spline(x[rows], y[:, rows]).noise(x)) > 0.2  # it is 0.3
 
 
+@pytest.mark.slow
 def test_poles_and_residues_give_the_curve_less_a_line():
     x = 40 + 7 * X
     fit = js.pade(x, 5 + 3 * draws(1 / (1 + 400 * (X - 0.3) ** 2), 0.05)[0])
@@ -115,6 +118,7 @@ def test_smooth_says_what_it_is_made_of_and_finds_changing_noise():
     assert "share, rational" in fit.summary()
 
 
+@pytest.mark.slow
 def test_many_poles_are_found_and_running_out_is_reported():
     x = np.linspace(0, 1, 1000)
     truth = np.sin(16 * np.pi * x)

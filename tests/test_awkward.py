@@ -43,7 +43,7 @@ def test_units(method, x_scale, y_scale, y_shift):
     assert_same((fit(GRID * x_scale) - y_shift) / y_scale, method(X, Y)(GRID), Y)
 
 
-@every_method
+@methods(fast=["smoothing_spline"])
 @table(
     "x",
     {

@@ -13,11 +13,14 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SLOW_PAGES = ("ecosystem.md", "interface.md")  # they compile many programs
 
 
 def containing(text, paths):
     found = [path for path in paths if text in path.read_text(encoding="utf-8")]
-    return pytest.mark.parametrize("path", found, ids=lambda path: path.name)
+    marks = dict.fromkeys(SLOW_PAGES, pytest.mark.slow)
+    cases = [pytest.param(path, id=path.name, marks=marks.get(path.name, ())) for path in found]
+    return pytest.mark.parametrize("path", cases)
 
 
 def as_script(page):

@@ -115,6 +115,7 @@ def test_training_cannot_put_a_pole_in_the_data():
         assert np.isfinite(step(dataclasses.replace(curve, form=form), state)[2])
 
 
+@pytest.mark.slow
 def test_gradients_match_differences(x64):
     def loss(x, y, weights):
         return jnp.sum(pade(x, y, weights=weights).fitted[::7] ** 2)

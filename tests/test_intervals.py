@@ -73,6 +73,7 @@ def test_intervals_widen_outside_the_data_and_with_the_level():
     assert fit.interval(0.5, level=0.5)[1] < fit.interval(0.5)[1]
 
 
+@pytest.mark.slow
 def test_stderr_follows_the_units_and_ignores_the_other_points():
     x, y = sine()
     fit, scaled = (

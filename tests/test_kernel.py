@@ -86,6 +86,7 @@ def test_long_curves_match_the_exact_sum_at_any_bandwidth(kernel, degree):
             assert_close(fit.fitted[:60], exact, 1e-6)
 
 
+@pytest.mark.slow
 def test_padding_changes_nothing():
     x, y = sine()
     fit = kernel_regression(x, y)

@@ -76,6 +76,7 @@ def power_of_one_f_test(ys, count):
 
 
 @pytest.mark.parametrize("curve", CURVES.values(), ids=CURVES)
+@pytest.mark.slow
 def test_power_is_near_that_of_the_f_test_that_suits_the_curve(curve):
     ys = curve + NOISE[:2000]
     best = max(power_of_one_f_test(ys, count) for count in (1, 5, 23))

@@ -148,7 +148,8 @@ def test_gradient_matches_central_differences(x64):
     np.testing.assert_allclose(jax.jit(jax.grad(probed))(Y) @ DIRECTION, slope, rtol=1e-3)
 
 
-@pytest.mark.parametrize("lam", [1e-3, pytest.param(None, marks=slow)])
+@slow
+@pytest.mark.parametrize("lam", [1e-3, None])
 def test_float32_under_jit_and_grad(lam):
     method = functools.partial(js.smoothing_spline, lam=lam)
     compiled = jax.jit(jax.value_and_grad(functools.partial(probed, method=method)))

@@ -117,6 +117,7 @@ def assert_same_as_one_process(folder):
     pd.testing.assert_frame_equal(stored, small_study(None), rtol=1e-9, atol=0)
 
 
+@pytest.mark.slow
 def test_four_devices_give_the_same_study(tmp_path):
     launch((small_study, tmp_path), devices=4)
     assert_same_as_one_process(tmp_path)

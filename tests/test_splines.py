@@ -158,6 +158,7 @@ def test_continues_along_its_tangents(method, model):
     assert_same(fit.integrate(ends[1], ends[1] + 5), trapezium, Y, 1e-10)
 
 
+@pytest.mark.slow
 def test_knot_search_picks_the_best_count_that_the_data_support():
     y = Y + np.sin(9 * X)
     fit = js.penalized_spline(X, y, weights=W, knots="search", criterion="gcv")

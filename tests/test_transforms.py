@@ -100,13 +100,13 @@ def test_gradients_are_finite(x64, method, change):
     assert_finite(full_gradient(method)(DATA | change))
 
 
-@methods(fast=[*CHEAP, "kernel_regression"])
+@methods(fast=CHEAP)
 @pytest.mark.parametrize("case", ["missing_y", "constant", "line", "no_noise"])
 def test_float32_gradients_are_finite(method, case):
     assert_finite(y_gradient(method)(jnp.asarray(AWKWARD[case]["y"])))
 
 
-@methods(fast=[*CHEAP, "kernel_regression"])
+@methods(fast=CHEAP)
 def test_float32_layer_on_timestamps(method):
     """The float32 gradient is checked against float64 differences."""
     agreed = []
